@@ -1,0 +1,153 @@
+// Package embedded runs a NATS server with JetStream inside this process. It is
+// the only importer of nats-server.
+//
+// The server syncs every message to disk before it acknowledges it, admits no
+// client without a key, and holds a lock on its folder while it runs.
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/kraal/kraal/internal/problem"
+)
+
+// Config describes a server.
+type Config struct {
+	Dir    string // JetStream's files go in its subfolder "jetstream"
+	Lock   string // the file that is locked while the server runs
+	Listen string // HOST:PORT; the default is a free port on loopback
+	Users  []User
+	Logger *slog.Logger
+}
+
+// User is a client that may connect, and the subjects open to it.
+type User struct {
+	PublicKey          string // an NKey
+	Publish, Subscribe []string
+}
+
+// Server is a running server.
+type Server struct {
+	nats *server.Server
+	lock *flock.Flock
+}
+
+// lockWait lets a probe of the lock, or a server's last moments, pass.
+const lockWait = 2 * time.Second
+
+// Start takes the lock, starts the server and returns once it accepts clients.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	options, err := config.options()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(config.Lock), 0o700); err != nil {
+		return nil, err
+	}
+	s := &Server{lock: flock.New(config.Lock)}
+	waiting, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	if _, err := s.lock.TryLockContext(waiting, 5*time.Millisecond); waiting.Err() != nil && !s.lock.Locked() {
+		return nil, problem.New(problem.Conflict, "another server is running on %s", config.Dir).
+			WithHint("use that one, or stop it with `kraal shutdown`")
+	} else if err != nil {
+		return nil, err
+	}
+	if s.nats, err = server.NewServer(options); err != nil {
+		_ = s.lock.Unlock()
+		return nil, err
+	}
+	log := &logger{Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), fatal: make(chan string, 1)}
+	s.nats.SetLogger(log, false, false)
+	s.nats.Start()
+	// ReadyForConnections sleeps 25 ms between looks, unless its wait is shorter.
+	for !s.nats.ReadyForConnections(time.Millisecond) && len(log.fatal) == 0 && ctx.Err() == nil {
+		time.Sleep(time.Millisecond)
+	}
+	select {
+	case cause := <-log.fatal:
+		err = problem.New(problem.Unavailable, "the server cannot start: %s", cause).
+			WithHint("check that the address is free and that the data folder is writable")
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	default:
+		return s, nil
+	}
+	_ = s.Close()
+	return nil, err
+}
+
+func (c Config) options() (*server.Options, error) {
+	host, portText, err := net.SplitHostPort(cmp.Or(c.Listen, "127.0.0.1:0"))
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil {
+		return nil, problem.New(problem.Invalid, "cannot listen on %q", c.Listen).WithHint("write HOST:PORT, as in 127.0.0.1:4222")
+	}
+	if len(c.Users) == 0 {
+		return nil, problem.New(problem.Invalid, "a server without users would admit anyone")
+	}
+	options := &server.Options{
+		Host: cmp.Or(host, "127.0.0.1"), Port: cmp.Or(int(port), server.RANDOM_PORT), NoSigs: true,
+		JetStream: true, StoreDir: c.Dir, SyncAlways: true, DisableJetStreamBanner: true,
+		// The default limit is a share of the disk's free space at start, which
+		// can be less than the streams already hold. The disk is the limit.
+		JetStreamMaxStore: math.MaxInt64 / 2, JetStreamMaxMemory: 64 << 20,
+	}
+	for _, user := range c.Users {
+		options.Nkeys = append(options.Nkeys, &server.NkeyUser{Nkey: user.PublicKey, Permissions: &server.Permissions{
+			Publish:   &server.SubjectPermission{Allow: user.Publish},
+			Subscribe: &server.SubjectPermission{Allow: user.Subscribe},
+		}})
+	}
+	return options, nil
+}
+
+// URL returns the address on which the server listens.
+func (s *Server) URL() string { return s.nats.ClientURL() }
+
+// InProcessConn returns a connection that bypasses the network. It implements
+// nats.InProcessConnProvider.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.InProcessConn() }
+
+// Clients returns the number of open client connections.
+func (s *Server) Clients() int { return s.nats.NumClients() }
+
+// Close stops the server and then releases its lock.
+func (s *Server) Close() error {
+	s.nats.Shutdown()
+	s.nats.WaitForShutdown()
+	return s.lock.Unlock()
+}
+
+// logger passes on the server's warnings and errors. The server reports a
+// failure to start only here.
+type logger struct {
+	*slog.Logger
+	fatal chan string
+}
+
+func (l *logger) Fatalf(format string, v ...any) {
+	select {
+	case l.fatal <- fmt.Sprintf(format, v...):
+	default:
+		l.Errorf(format, v...)
+	}
+}
+
+func (l *logger) Errorf(format string, v ...any) { l.Error("nats: " + fmt.Sprintf(format, v...)) }
+func (l *logger) Warnf(format string, v ...any)  { l.Warn("nats: " + fmt.Sprintf(format, v...)) }
+func (l *logger) Noticef(string, ...any)         {}
+func (l *logger) Debugf(string, ...any)          {}
+func (l *logger) Tracef(string, ...any)          {}

@@ -1,0 +1,54 @@
+package events
+
+import (
+	"bytes"
+
+	"github.com/kraal/kraal/internal/problem"
+)
+
+// Format is the version of the frame and event formats that this build writes.
+const Format = 1
+
+// Epochs is the family of the empty frame with which a leader takes over.
+const Epochs Family = "epoch"
+
+// Frame is one message of the log: whole decisions of one family, in order.
+type Frame struct {
+	Number uint64 // place in the log, from 1
+	Family Family
+	Prev   uint64 // number of the family's previous frame, or 0
+	Epoch  uint64 // grows by one with each takeover
+	Leader string // tells rivals for one epoch apart
+	First  uint64 // number of the first event in Body
+	Root   string // RFC 6962 root, in hex, over all events up to the end of Body
+	Body   []byte // JSON Lines
+
+	Events []Event // Body, decoded
+}
+
+// Decode fills f.Events from f.Body, and checks their numbers and family.
+func (f *Frame) Decode(schema *Schema) error {
+	f.Events = make([]Event, 0, bytes.Count(f.Body, newline))
+	for line := range bytes.Lines(f.Body) {
+		want := f.First + uint64(len(f.Events))
+		e, err := schema.Decode(line)
+		switch {
+		case err != nil:
+			return Damage(f.Number, "event %d is unreadable: %v", want, err)
+		case e.Seq != want:
+			return Damage(f.Number, "event %d stands where event %d belongs", e.Seq, want)
+		case schema.Family(e.Type) != f.Family:
+			return Damage(f.Number, "event %d, %s, is not of the family %q", want, e.Type, f.Family)
+		}
+		f.Events = append(f.Events, e)
+	}
+	return nil
+}
+
+var newline = []byte{'\n'}
+
+// Damage returns the problem for a frame that fails a check.
+func Damage(frame uint64, format string, args ...any) error {
+	return problem.New(problem.Damaged, "the log is damaged at frame %d: "+format, append([]any{frame}, args...)...).
+		WithHint("restore the data folder from a backup")
+}

@@ -1,0 +1,56 @@
+package events
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+)
+
+// Family is a group of event types that share a subject, so that a reader can
+// follow one family without reading the others.
+type Family string
+
+// Schema knows the payload and the family of every type of event.
+type Schema struct {
+	kinds map[string]kind
+}
+
+type kind struct {
+	family  Family
+	payload reflect.Type
+}
+
+// NewSchema returns the schema of the given payloads, one example of each type.
+func NewSchema(families map[Family][]Payload) *Schema {
+	s := &Schema{kinds: map[string]kind{}}
+	for family, payloads := range families {
+		for _, p := range payloads {
+			s.kinds[p.EventType()] = kind{family, reflect.TypeOf(p).Elem()}
+		}
+	}
+	return s
+}
+
+// Family returns the family of a type of event, or "" for an unknown type.
+func (s *Schema) Family(eventType string) Family { return s.kinds[eventType].family }
+
+// Decode parses one stored line.
+func (s *Schema) Decode(line []byte) (Event, error) {
+	// Only a number and a time precede the type in a line, so it can be found
+	// without parsing, and the line is then parsed once, payload and all.
+	_, rest, _ := bytes.Cut(line, []byte(`"type":"`))
+	name, _, _ := bytes.Cut(rest, []byte(`"`))
+	k, known := s.kinds[string(name)]
+	if !known {
+		return Event{}, fmt.Errorf("unknown type %.40q", name)
+	}
+	e := Event{Data: reflect.New(k.payload).Interface().(Payload)}
+	if err := json.Unmarshal(line, &e); err != nil {
+		return Event{}, err
+	}
+	if e.Type != string(name) || e.Data == nil {
+		return Event{}, fmt.Errorf("not a well-formed %s event", name)
+	}
+	return e, nil
+}

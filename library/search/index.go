@@ -117,7 +117,7 @@ func (p *postings) add(doc uint32, field uint16) {
 // the limit is reached.
 func (ix *Index) Search(query string, limit int, keep func(doc int) bool) []Hit {
 	scores := make([]float64, ix.docs)
-	for _, term := range queryTerms(query) {
+	for _, term := range QueryTerms(query) {
 		if p, ok := ix.terms[term]; ok {
 			ix.score(p, scores)
 		}
@@ -162,4 +162,18 @@ func (ix *Index) score(p *postings, scores []float64) {
 // the form that stays positive however common the term is.
 func (ix *Index) rarity(n int) float64 {
 	return math.Log1p((float64(ix.docs-n) + 0.5) / (float64(n) + 0.5))
+}
+
+// Coverage returns the share of a query's terms, weighted by rarity, that a
+// document holds.
+func (ix *Index) Coverage(query string, doc int) float64 {
+	var held, all float64
+	for _, term := range QueryTerms(query) {
+		p := cmp.Or(ix.terms[term], &postings{})
+		all += ix.rarity(p.docs)
+		if slices.ContainsFunc(p.list, func(at posting) bool { return int(at.doc) == doc }) {
+			held += ix.rarity(p.docs)
+		}
+	}
+	return held / all
 }

@@ -16,9 +16,9 @@ func isFunctionWord(word string) bool {
 	return slices.Contains(strings.Fields(functionWords), word)
 }
 
-// queryTerms returns the distinct terms of a query. Function words are left
+// QueryTerms returns the distinct terms of a query. Function words are left
 // out, unless the query has no others.
-func queryTerms(query string) []string {
+func QueryTerms(query string) []string {
 	all := slices.Collect(words(query))
 	terms := slices.DeleteFunc(slices.Clone(all), isFunctionWord)
 	if len(terms) == 0 {

@@ -1,0 +1,112 @@
+package research
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/yuin/goldmark/ast"
+
+	"github.com/kraal/kraal/internal/problem"
+)
+
+var citationLine = regexp.MustCompile(`^(?:[—–-]+ *)?\[(\d+)\] *(.*)$`)
+
+// quotation is a block quote in the report, with the paragraph after it.
+type quotation struct {
+	text, citation string
+}
+
+// check fails unless every source is as it was collected, and every block quote
+// in the report is followed by a citation of a source that holds its words.
+func check(workspace *os.Root) (string, error) {
+	r, err := loadRegister(workspace)
+	if err != nil {
+		return "", err
+	}
+	for _, s := range r.Sources {
+		if _, err := s.read(workspace); err != nil {
+			return "", err
+		}
+	}
+	report, err := workspace.ReadFile(r.Report)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", problem.New(problem.NotFound, "%s has not been written", r.Report).WithHint("run the write-brief skill first")
+	}
+	if err != nil {
+		return "", err
+	}
+	all, err := quotations(report)
+	if err != nil {
+		return "", err
+	}
+	if len(all) == 0 && !slices.Contains(strings.Split(string(report), "\n"), "## "+noAnswer) {
+		return "", problem.New(problem.Failed, "%s quotes no source", r.Report).
+			WithHint("quote the evidence, or say so under the heading %q", "## "+noAnswer)
+	}
+	c := checker{workspace: workspace, sources: r.Sources, texts: map[int]string{}}
+	for i, q := range all {
+		if err := c.verify(q); err != nil {
+			return "", fmt.Errorf("quotation %d in %s, %.60q: %w", i+1, r.Report, q.text, err)
+		}
+	}
+	return fmt.Sprintf("Checked %s against %s, unchanged since collection", count(len(all), "quotation"), count(len(r.Sources), "source")), nil
+}
+
+func quotations(report []byte) ([]quotation, error) {
+	var all []quotation
+	err := ast.Walk(parseMarkdown(report), func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+		if entering && n.Kind() == ast.KindHTMLBlock {
+			return ast.WalkStop, problem.New(problem.Failed, "the report holds a block of HTML, which cannot be checked").WithHint("write it in Markdown")
+		}
+		if !entering || n.Kind() != ast.KindBlockquote {
+			return ast.WalkContinue, nil
+		}
+		var quoted document
+		err := quoted.addMarkdown(n, report)
+		q := quotation{text: quoted.text()}
+		if next := n.NextSibling(); next != nil {
+			q.citation = squash(inlineText(next, report))
+		}
+		all = append(all, q)
+		return ast.WalkSkipChildren, err
+	})
+	return all, err
+}
+
+type checker struct {
+	workspace *os.Root
+	sources   []source
+	texts     map[int]string // of the sources cited so far, by number
+}
+
+func (c *checker) verify(q quotation) error {
+	cited := citationLine.FindStringSubmatch(q.citation)
+	if cited == nil {
+		return problem.New(problem.Failed, "no citation follows it").WithHint("add a paragraph such as: — [3] `docs/jobs.md`")
+	}
+	number, err := strconv.Atoi(cited[1])
+	if err != nil || number < 1 || number > len(c.sources) {
+		return problem.New(problem.Failed, "there is no source %s", cited[1]).WithHint("%s numbers them", registerPath(c.workspace))
+	}
+	s := c.sources[number-1]
+	if cited[2] != squash(s.Path) {
+		return problem.New(problem.Failed, "source %d is %q, not %q", number, s.Path, cited[2])
+	}
+	if _, ok := c.texts[number]; !ok {
+		doc, err := s.open(c.workspace)
+		if err != nil {
+			return err
+		}
+		c.texts[number] = doc.text()
+	}
+	if q.text == "" || !strings.Contains(c.texts[number], q.text) {
+		return problem.New(problem.Failed, "%q does not say that", s.Path).WithHint("quote one unbroken stretch of it, word for word")
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+// Package research is the tool behind the deep-research plugin. It runs inside
+// the sandbox, in a job's workspace, as three steps: collect numbers the input
+// documents, brief quotes those that bear on the question, and check compares
+// each quotation with its source.
+//
+// No step changes an input, and none writes a sentence about the subject: what
+// the brief says of it is quoted. The same inputs and question give the same
+// brief.
+package research
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/kraal/kraal/internal/problem"
+)
+
+const usage = "usage: kraal-research collect TEMPLATE | brief | check"
+
+// Main runs kraal-research with the arguments that follow the program's name,
+// and returns its exit status. The workspace is the current folder, and the
+// question is JOB_TASK.
+func Main(args []string) int {
+	var step func(workspace *os.Root, question string) (string, error)
+	switch {
+	case len(args) == 2 && args[0] == "collect":
+		step = func(workspace *os.Root, question string) (string, error) {
+			return collect(workspace, os.DirFS(args[1]), question)
+		}
+	case len(args) == 1 && args[0] == "brief":
+		step = brief
+	case len(args) == 1 && args[0] == "check":
+		step = func(workspace *os.Root, _ string) (string, error) { return check(workspace) }
+	default:
+		fmt.Fprintln(os.Stderr, usage)
+		return 2
+	}
+	workspace, err := os.OpenRoot(".")
+	if err != nil {
+		return fail(err)
+	}
+	defer workspace.Close()
+	done, err := step(workspace, os.Getenv("JOB_TASK"))
+	if err != nil {
+		return fail(err)
+	}
+	fmt.Println(done)
+	return 0
+}
+
+// fail puts the cause and the hint on one line, since a job's error shows the
+// last line that its script wrote.
+func fail(err error) int {
+	p := problem.From(err)
+	fmt.Fprintln(os.Stderr, strings.TrimSuffix(p.Message+"; "+p.Hint, "; "))
+	return 1
+}
+
+// count writes a number with its noun: "1 source", "2 sources".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -27,7 +27,8 @@ type Spec struct {
 // nothing may write in it during one of its methods: end a script's processes first.
 type Folder struct {
 	site   *site
-	opened int64 // the file system's clock when the site was a plain template
+	alias  string // the folder's path as scripts see it
+	opened int64  // the file system's clock when the site was a plain template
 
 	// The workspace as last stored is saved, which is never written because it
 	// may be the template's, and then unapplied. Only a further scan merges them.
@@ -58,7 +59,7 @@ func (c *Cache) Open(ctx context.Context, spec Spec) (*Folder, error) {
 			return nil, err
 		}
 	}
-	f := &Folder{site: s, saved: template.tree.items, seen: make(map[string]sighting, len(s.stamps))}
+	f := &Folder{site: s, alias: s.path, saved: template.tree.items, seen: make(map[string]sighting, len(s.stamps))}
 	for name, it := range f.saved {
 		if it.Kind == File {
 			f.seen[name] = sighting{stamp: s.stamps[name], sha256: it.SHA256, mediaType: it.MediaType}
@@ -109,7 +110,7 @@ func (f *Folder) restore(ctx context.Context, packs []Pack) error {
 	}
 
 	f.saved = tree.items
-	err = s.walk(func(e Entry, _ int, st *unix.Stat_t) error {
+	err = f.walk(func(e Entry, _ int, st *unix.Stat_t) error {
 		if it := f.saved[e.Path]; e.Kind == File {
 			f.seen[e.Path] = sighting{stamp: stampOf(st), sha256: it.SHA256, mediaType: it.MediaType}
 		}
@@ -124,6 +125,10 @@ func (f *Folder) restore(ctx context.Context, packs []Pack) error {
 
 // Path returns the folder's absolute path on this host.
 func (f *Folder) Path() string { return f.site.path }
+
+// Alias tells the folder the path at which scripts see it, so that a scan knows
+// which absolute links stay inside.
+func (f *Folder) Alias(path string) { f.alias = path }
 
 // Root gives access to the folder that cannot leave it. Do not close it. What
 // is made through it belongs to the cache's Owner only after the next scan.

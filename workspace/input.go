@@ -31,8 +31,10 @@ func (b *Builder) AddPath(hostPath, as string) error {
 		return b.addHost(hostPath, path.Clean(as), info)
 	}
 
-	// The final separator makes the walk enter a folder that is behind a link.
-	top := strings.TrimRight(hostPath, "/") + "/"
+	top, err := realPath(hostPath)
+	if err != nil {
+		return unreadable(hostPath, err)
+	}
 	return filepath.WalkDir(top, func(name string, d fs.DirEntry, err error) error {
 		if err != nil {
 			return unreadable(name, err)
@@ -84,18 +86,22 @@ func insideTarget(top, rel string) (string, error) {
 	if !(Entry{Path: rel, Kind: Link, Target: target}).LeadsOutside() {
 		return target, nil
 	}
-	realTop, topErr := realPath(top)
-	realTarget, targetErr := realPath(name)
-	if topErr != nil || targetErr != nil || !strings.HasPrefix(realTarget+"/", realTop+"/") {
+	resolved, err := filepath.EvalSymlinks(name)
+	if err != nil || !strings.HasPrefix(resolved+"/", top+"/") {
 		return "", leadsOutside(name, target)
 	}
-	return filepath.Rel(filepath.Dir(filepath.Join(realTop, rel)), realTarget)
+	return filepath.Rel(filepath.Dir(name), resolved)
 }
 
+// realPath returns the absolute path of name, with no link in it. filepath.Abs
+// would not do: it drops "link/.." without looking where the link leads.
 func realPath(name string) (string, error) {
-	absolute, err := filepath.Abs(name)
+	if filepath.IsAbs(name) {
+		return filepath.EvalSymlinks(name)
+	}
+	dir, err := os.Getwd()
 	if err != nil {
 		return "", err
 	}
-	return filepath.EvalSymlinks(absolute)
+	return filepath.EvalSymlinks(dir + "/" + name)
 }

@@ -3,7 +3,6 @@ package workspace
 import (
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -18,8 +17,8 @@ import (
 //
 // It also tidies the folder into what a checkpoint would bring back, so that a
 // job sees the same files whether or not it moves to another worker: it deletes
-// pipes and sockets, clears setuid, setgid and sticky bits, and gives the owner
-// back the right to read.
+// pipes and sockets, clears setuid, setgid and sticky bits, gives the owner back
+// the right to read, and makes absolute links into the folder relative.
 func (f *Folder) Scan() ([]Entry, error) {
 	if f.unapplied != nil {
 		f.saved = maps.Clone(f.saved)
@@ -31,7 +30,7 @@ func (f *Folder) Scan() ([]Entry, error) {
 		toRead             tally
 		remaining          = make([]string, 0, len(f.saved))
 	)
-	err := f.site.walk(func(e Entry, dir int, st *unix.Stat_t) error {
+	err := f.walk(func(e Entry, dir int, st *unix.Stat_t) error {
 		touched := false
 		if e.Kind == File {
 			last, now := f.seen[e.Path], stampOf(st)
@@ -97,84 +96,4 @@ func openFile(dir int, name string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("open %q: %w", name, err)
 	}
 	return os.NewFile(uintptr(fd), name), nil
-}
-
-// walk tidies each path of the site, and calls visit with its entry, which lacks
-// a digest, the open folder that holds it, and its status.
-func (s *site) walk(visit func(e Entry, dir int, st *unix.Stat_t) error) error {
-	var (
-		st    unix.Stat_t
-		count tally
-		step  func(dir int, name, path string) error
-	)
-	step = func(dir int, name, path string) error {
-		e, err := s.tidy(dir, name, &st)
-		if err != nil {
-			return fmt.Errorf("scan %q: %w", path, err)
-		}
-		if e.Path = path; e.Kind != "" && path != "." {
-			if err := checkPath(path); err != nil {
-				return err
-			}
-			if err := count.add(Entry{}); err != nil {
-				return err
-			}
-			if err := visit(e, dir, &st); err != nil {
-				return err
-			}
-		}
-		if e.Kind != Dir {
-			return nil
-		}
-		return inDir(dir, name, func(fd int, names []string) error {
-			for _, name := range names {
-				if err := step(fd, name, below(path, name)); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return step(unix.AT_FDCWD, s.path, ".")
-}
-
-// tidy makes name in dir something that a workspace keeps, and describes it in
-// st and the result. What it had to delete has no Kind.
-func (s *site) tidy(dir int, name string, st *unix.Stat_t) (Entry, error) {
-	if err := statAt(dir, name, st); err != nil {
-		return Entry{}, err
-	}
-	e := Entry{Kind: kindOf(st)}
-	switch e.Kind {
-	case File:
-		e.Size = st.Size
-		fallthrough
-	case Dir:
-		e.Mode = keptMode(e.Kind, fs.FileMode(st.Mode))
-	case Link:
-		n, err := unix.Readlinkat(dir, name, s.block)
-		if err != nil {
-			return e, err
-		}
-		e.Target = string(s.block[:n])
-	default:
-		return e, unix.Unlinkat(dir, name, 0)
-	}
-
-	wrongOwner := s.cache.owner != nil && int(st.Uid) != s.cache.owner.UID
-	wrongMode := e.Kind != Link && fs.FileMode(st.Mode&0o7777) != e.Mode
-	if wrongOwner {
-		if err := s.give(dir, name); err != nil {
-			return e, err
-		}
-	}
-	if wrongMode {
-		if err := unix.Fchmodat(dir, name, uint32(e.Mode), 0); err != nil {
-			return e, err
-		}
-	}
-	if wrongOwner || wrongMode {
-		return e, statAt(dir, name, st)
-	}
-	return e, nil
 }

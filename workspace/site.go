@@ -11,6 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// rootMode keeps other accounts on the host out of a job's folder.
+const rootMode fs.FileMode = 0o700
+
 // site is a copy of a template on disk. It serves one agent's jobs, one after
 // another, because undoing a small job costs far less than copying and deleting.
 type site struct {
@@ -56,7 +59,7 @@ func (s *site) copyIn(name string) error {
 func (s *site) adopt(dir int, name, path string) error {
 	want := s.template.tree.items[path].Entry
 	if path == "." {
-		want = Entry{Kind: Dir, Mode: 0o700}
+		want = Entry{Kind: Dir, Mode: rootMode}
 	}
 	if want.Kind != Link && want.Mode != plainMode(want.Kind, want.Mode) {
 		if err := unix.Fchmodat(dir, name, uint32(want.Mode), 0); err != nil {

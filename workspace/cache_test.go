@@ -1,0 +1,107 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestFolderIsReusedOnlyByItsAgentOnItsTemplate(t *testing.T) {
+	r := newRig(t)
+	spec := Spec{Agent: "a", Template: r.pack(sampleTemplate)}
+	f := r.open(spec)
+	first := f.Path()
+	shell(t, first, `echo x >out; echo y >a`)
+	check(t, f.Close())
+
+	equal(t, r.open(Spec{Agent: "b", Template: spec.Template}).Path() == first, false)
+	equal(t, r.open(Spec{Agent: "a"}).Path() == first, false)
+	equal(t, r.open(spec).Path(), first)
+	equal(t, r.open(spec).Path() == first, false) // it is in use
+}
+
+func TestNoAttributeOutlivesAJob(t *testing.T) {
+	r := newRig(t)
+	spec := Spec{Template: r.pack(sampleTemplate)}
+	for _, name := range []string{".", "a", "d", "d/b", "empty"} {
+		f := r.open(spec)
+		full := filepath.Join(f.Path(), name)
+		check(t, os.Chtimes(full, time.Unix(1234, 0), time.Unix(1234, 0)))
+		check(t, f.Close())
+
+		f = r.open(spec)
+		full = filepath.Join(f.Path(), name)
+		info, err := os.Stat(full)
+		check(t, err)
+		equal(t, info.ModTime().Unix() == 1234, false)
+		if err := unix.Setxattr(full, "user.note", []byte("left"), 0); err != nil {
+			t.Skipf("this file system has no extended attributes: %v", err)
+		}
+		check(t, f.Close())
+
+		f = r.open(spec)
+		if _, err := unix.Getxattr(filepath.Join(f.Path(), name), "user.note", nil); err == nil {
+			t.Errorf("the next job finds an attribute on %q", name)
+		}
+		check(t, f.Close())
+	}
+}
+
+func TestIdleFoldersAreBounded(t *testing.T) {
+	r := newRig(t)
+	for i := range maxIdleFolders + 5 {
+		check(t, r.open(Spec{Agent: fmt.Sprint(i)}).Close())
+	}
+	left, err := filepath.Glob(filepath.Join(r.cache.dir, "job-*"))
+	check(t, err)
+	equal(t, len(left), maxIdleFolders)
+}
+
+func TestPackageIsUnpackedOnceAndReadableByAll(t *testing.T) {
+	r := newRig(t)
+	const private = `mkdir d; printf 1 >d/f; printf 2 >run; chmod 700 d run; chmod 600 d/f`
+	pack := r.pack(private)
+
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	if _, err := r.cache.Package(stopped, pack); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v for a stopped job", err)
+	}
+	r.store.opens.Store(0)
+
+	var group sync.WaitGroup
+	dirs, errs := make([]string, 8), make([]error, 8)
+	for i := range dirs {
+		group.Go(func() { dirs[i], errs[i] = r.cache.Package(t.Context(), pack) })
+	}
+	group.Wait()
+	check(t, errors.Join(errs...))
+	equal(t, r.store.opens.Load(), 2) // the manifest, and the contents
+	for _, dir := range dirs {
+		equal(t, onDisk(t, dir), map[string]string{"d": "drwxr-xr-x", "d/f": "-rw-r--r-- 1", "run": "-rwxr-xr-x 2"})
+	}
+	// As a template, it has its own modes again.
+	equal(t, onDisk(t, r.open(Spec{Template: pack}).Path()), onDisk(t, r.dir(private)))
+}
+
+func TestOnlyDeadCachesAreSwept(t *testing.T) {
+	r := newRig(t)
+	live := r.open(Spec{Template: r.pack(`printf x >f`)})
+	shared := filepath.Dir(r.cache.dir)
+	shell(t, shared, `mkdir -p cache-1/job-1/locked notes; : >cache-1/job-1/locked/f; chmod 000 cache-1/job-1/locked`)
+
+	next, err := NewCache(shared, r.store, nil)
+	check(t, err)
+	check(t, next.Close())
+	left, err := filepath.Glob(filepath.Join(shared, "*"))
+	check(t, err)
+	equal(t, left, []string{r.cache.dir, filepath.Join(shared, "notes")})
+	equal(t, onDisk(t, live.Path()), map[string]string{"f": "-rw-r--r-- x"})
+}

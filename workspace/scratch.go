@@ -1,0 +1,56 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+
+	"github.com/kraal/kraal/internal/problem"
+)
+
+// Scratch opens a writable copy of a folder that [Cache.Package] returned, for
+// the same agent as f. The caller must close it.
+func (f *Folder) Scratch(ctx context.Context, packageDir string) (*Folder, error) {
+	c := f.site.cache
+	pack, ok := c.packAt(packageDir)
+	if !ok {
+		return nil, fmt.Errorf("%s is not a package of this cache", packageDir)
+	}
+	return c.Open(ctx, Spec{Agent: f.site.agent, Template: pack})
+}
+
+func (c *Cache) packAt(dir string) (Pack, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for pack, u := range c.packages {
+		if u.dir == dir {
+			return pack, true
+		}
+	}
+	return Pack{}, false
+}
+
+// Take moves a file or link that the last scan of from reported into f, under
+// the name as, where nothing may be yet. It costs the same at any size.
+func (f *Folder) Take(from *Folder, name, as string) error {
+	if kind := from.pending[name].Kind; kind != File && kind != Link {
+		return fmt.Errorf("take: the last scan did not report a file %q", name)
+	}
+	if err := checkPath(as); err != nil {
+		return err
+	}
+	if err := f.MkdirAll(path.Dir(as)); err != nil {
+		return err
+	}
+	if _, err := f.site.root.Lstat(as); err == nil {
+		return problem.New(problem.Conflict, "%q exists already in the workspace", as)
+	}
+	if dir := path.Dir(name); from.pending[dir].Kind == Dir { // the script may have made it read-only
+		if err := from.site.root.Chmod(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	// The scan and MkdirAll found a real folder at each step of both paths.
+	return os.Rename(path.Join(from.site.path, name), path.Join(f.site.path, as))
+}

@@ -1,0 +1,80 @@
+package library
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/library/search"
+)
+
+const (
+	defaultHits = 10
+	maxQuery    = 16 << 10 // bytes
+)
+
+// SearchSkills asks for the skills that best fit some words.
+type SearchSkills struct {
+	Viewer
+	Query string `json:"query"`
+	Limit int    `json:"limit,omitempty"` // 10 if 0
+}
+
+// Hit is a skill that search found.
+type Hit struct {
+	SkillInfo
+	Score float64 `json:"score"`
+}
+
+// finder indexes every version that some agent uses, once for all agents.
+type finder struct {
+	index *search.Index
+	docs  []found
+}
+
+func (s *State) newFinder() *finder {
+	const name, tags, description = 3, 2, 1
+	f := &finder{index: search.NewIndex(name, tags, description)}
+	for _, owner := range slices.Sorted(maps.Keys(s.Packages)) {
+		for _, e := range s.shelves()[owner] {
+			pinned := slices.Collect(maps.Values(e.Pins))
+			for _, r := range e.Releases {
+				if e.Removed || r != e.newest() && !slices.Contains(pinned, r.Digest) {
+					continue
+				}
+				for i, k := range r.Skills {
+					f.index.Add(k.Name, strings.Join(k.Tags, "\n"), k.Description)
+					f.docs = append(f.docs, found{e, r, &r.Skills[i]})
+				}
+			}
+		}
+	}
+	return f
+}
+
+// Search ranks skills by name, tags and description, best first. It finds
+// what the viewer could view, whether or not that is in the catalog, and
+// nothing else counts against the limit.
+func (s *State) Search(q SearchSkills) ([]Hit, error) {
+	switch err := q.validate(); {
+	case err != nil:
+		return nil, err
+	case strings.TrimSpace(q.Query) == "":
+		return nil, invalid("the query is empty").WithHint("say what the skill should do")
+	case len(q.Query) > maxQuery:
+		return nil, problem.New(problem.TooLarge, "a query may have %d KiB at most", maxQuery>>10).WithHint("use a few words")
+	case q.Limit <= 0:
+		q.Limit = defaultHits
+	}
+	l, finder, inUse := s.lens(q.Agent), s.finder(), s.inUse(q.Agent)
+	viewable := func(doc int) bool {
+		f := finder.docs[doc]
+		return inUse(f.entry) == f.release && (q.Surface != Job || q.loads(f.skill)) && l.skillStatus(f.release, f.skill).Enabled
+	}
+	hits := []Hit{}
+	for _, hit := range finder.index.Search(q.Query, q.Limit, viewable) {
+		hits = append(hits, Hit{l.describe(q.Viewer, finder.docs[hit.Doc]), hit.Score})
+	}
+	return hits, nil
+}

@@ -60,6 +60,8 @@ type Layout struct {
 	// Home and Tmp are the run's HOME and TMPDIR: private, empty at the start
 	// and gone at the end. The worker cannot reach them by these paths.
 	Home, Tmp string
+
+	private string // the folder that holds both
 }
 
 // Path returns where the program sees f.

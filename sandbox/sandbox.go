@@ -6,44 +6,157 @@
 // other processes; is bounded in time, memory, processes, disk and output; and
 // leaves no process behind, even if the worker is killed. Where those promises
 // cannot be kept, Run refuses.
+//
+// Programs are started by slots: small, long-lived copies of this binary that
+// each serve one run at a time. They start as needed and retire when idle.
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/sandbox/internal/slot"
+	"github.com/kraal/kraal/sandbox/internal/wire"
 )
 
-// Tool is a program built into this binary. It gets the arguments after its
-// name, and returns its exit status.
-type Tool func(args []string) int
-
-// Init must come first in main or TestMain. It turns the process into a slot,
-// or into the tool that it was started as, or else returns. Each tool is on
-// the sandbox's PATH under its name.
-func Init(tools map[string]Tool) {}
-
 // Sandbox runs commands, any number at once.
-type Sandbox struct{}
+type Sandbox struct {
+	config  Config
+	tiers   []Tier // those to try, best first
+	foreign bool
+	binary  *os.File // this program, which go run deletes while we live on
+
+	closed context.Context
+	close  context.CancelCauseFunc
+	inUse  sync.RWMutex // read-locked by whatever Close must wait for
+
+	preparing sync.Mutex
+	site      *site
+}
 
 // New checks the settings. It starts nothing until the first run.
-func New(Config) (*Sandbox, error) { return nil, errors.ErrUnsupported }
+func New(config Config) (*Sandbox, error) {
+	if toolNames.Load() == nil {
+		return nil, problem.New(problem.Internal, "this program did not call sandbox.Init").
+			WithHint("call sandbox.Init first in main, or in TestMain")
+	}
+	tiers, err := tiersOf(config.Mode)
+	if err != nil {
+		return nil, err
+	}
+	if config.Limits, err = config.Limits.resolved(); err != nil {
+		return nil, err
+	}
+	if config.Dir == "" {
+		return nil, problem.New(problem.Invalid, "the sandbox has no folder").WithHint("set Config.Dir")
+	}
+	s := &Sandbox{config: config, tiers: tiers, foreign: tiers[0] != None && slot.Foreign()}
+	if s.binary, err = openSelf(); err != nil {
+		return nil, err
+	}
+	s.closed, s.close = context.WithCancelCause(context.Background())
+	return s, nil
+}
+
+func openSelf() (*os.File, error) {
+	if runtime.GOOS == "linux" {
+		return os.Open("/proc/self/exe")
+	}
+	path, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
 
 // Owner returns who must own a writable folder, and whether that is someone
 // other than this process.
-func (s *Sandbox) Owner() (uid, gid int, foreign bool) { return 0, 0, false }
+func (s *Sandbox) Owner() (uid, gid int, foreign bool) {
+	if s.foreign {
+		return wire.ScriptID, wire.ScriptID, true
+	}
+	return os.Geteuid(), os.Getegid(), false
+}
 
 // Layout returns the layout for one run. The first call chooses the tier.
-func (s *Sandbox) Layout() (Layout, error) { return Layout{}, errors.ErrUnsupported }
+func (s *Sandbox) Layout() (Layout, error) {
+	site, err := s.ready()
+	if err != nil {
+		return Layout{}, err
+	}
+	return site.layout(), nil
+}
+
+func (s *site) layout() Layout {
+	if s.tier == Namespace {
+		return Layout{Tier: s.tier, Home: wire.PrivateDir + "/home", Tmp: "/tmp", private: wire.PrivateDir}
+	}
+	private := filepath.Join(s.dir, runsDir, rand.Text()[:10])
+	return Layout{Tier: s.tier, Home: private + "/home", Tmp: private + "/tmp", private: private}
+}
 
 // LookPath returns the path in the sandbox of a program, given by its bare
 // name or an absolute path. If the sandbox has none, it is a NotFound problem.
-func (s *Sandbox) LookPath(name string) (string, error) { return "", errors.ErrUnsupported }
+func (s *Sandbox) LookPath(name string) (string, error) {
+	site, err := s.ready()
+	if err != nil {
+		return "", err
+	}
+	return site.lookPath(name)
+}
 
 // Run runs c to its end. An error means that it could not be started, or that
 // ctx ended, which kills all its processes.
 func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
-	return Result{}, errors.ErrUnsupported
+	site, err := s.ready()
+	if err != nil {
+		return Result{}, err
+	}
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if err := cmp.Or(context.Cause(s.closed), context.Cause(ctx)); err != nil {
+		return Result{}, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer context.AfterFunc(s.closed, func() { stop(context.Cause(s.closed)) })()
+	return site.run(ctx, c)
+}
+
+// ready prepares the site on first use. A failure is not remembered, so that
+// mending its cause is enough.
+func (s *Sandbox) ready() (_ *site, err error) {
+	s.preparing.Lock()
+	defer s.preparing.Unlock()
+	if err := context.Cause(s.closed); err != nil {
+		return nil, err
+	}
+	if s.site == nil {
+		s.site, err = s.prepare()
+	}
+	return s.site, err
 }
 
 // Close kills what is running and stops every slot.
-func (s *Sandbox) Close() error { return nil }
+func (s *Sandbox) Close() error {
+	s.preparing.Lock()
+	defer s.preparing.Unlock()
+	if s.closed.Err() != nil {
+		return nil
+	}
+	s.close(problem.New(problem.Unavailable, "the sandbox is closed"))
+	s.inUse.Lock()
+	defer s.inUse.Unlock()
+	if s.site == nil {
+		return s.binary.Close()
+	}
+	s.site.slots.close()
+	return errors.Join(s.binary.Close(), s.site.clear())
+}

@@ -28,7 +28,8 @@ type Spec struct {
 type Folder struct {
 	site   *site
 	alias  string // the folder's path as scripts see it
-	opened int64  // the file system's clock when the site was a plain template
+	asides []string
+	opened int64 // the file system's clock when the site was a plain template
 
 	// The workspace as last stored is saved, which is never written because it
 	// may be the template's, and then unapplied. Only a further scan merges them.
@@ -231,8 +232,12 @@ func (f *Folder) Close() error {
 		return nil
 	}
 	f.site = nil
-	if s.undo(f.opened) != nil {
-		return s.delete()
+	var err error
+	for _, dir := range f.asides {
+		err = errors.Join(err, removeAll(unix.AT_FDCWD, dir))
 	}
-	return s.cache.keepIdle(s)
+	if s.undo(f.opened) != nil {
+		return errors.Join(err, s.delete())
+	}
+	return errors.Join(err, s.cache.keepIdle(s))
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -18,6 +19,15 @@ func (f *Folder) Scratch(ctx context.Context, packageDir string) (*Folder, error
 		return nil, fmt.Errorf("%s is not a package of this cache", packageDir)
 	}
 	return c.Open(ctx, Spec{Agent: f.site.agent, Template: pack})
+}
+
+// Aside writes one file in a new folder outside the workspace, which everyone
+// may read and which lasts until f is closed. It returns that folder.
+func (f *Folder) Aside(name string, data []byte) (dir string, err error) {
+	dir = f.site.cache.newPath("aside-")
+	f.asides = append(f.asides, dir)
+	file := path.Join(dir, path.Base(name))
+	return dir, cmp.Or(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755), os.WriteFile(file, data, 0o644), os.Chmod(file, 0o644))
 }
 
 func (c *Cache) packAt(dir string) (Pack, bool) {

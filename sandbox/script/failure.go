@@ -1,0 +1,124 @@
+package script
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/sandbox"
+	"github.com/kraal/kraal/sandbox/egress"
+)
+
+// judge returns why the step failed, or nil.
+func (r *run) judge(ended sandbox.Result, missing []string, matched bool) *problem.Error {
+	succeeds := r.contract.SuccessExitCodes
+	if len(succeeds) == 0 {
+		succeeds = []int{0}
+	}
+	switch code := ended.ExitCode; {
+	case ended.Exceeded != nil:
+		return ended.Exceeded
+	case !slices.Contains(succeeds, code):
+		failure := problem.New(problem.Failed, "%s exited with status %d", r.title(), code)
+		if code > 128 && code < 128+32 {
+			failure.Message += " (" + syscall.Signal(code-128).String() + ")"
+		}
+		return failure.WithHint("kraal job logs shows its output")
+	case matched:
+		return problem.New(problem.Failed, "%s printed a line that matches its failure_pattern %q", r.title(), r.contract.failure).
+			WithHint("kraal job logs shows its output")
+	case missing != nil:
+		return problem.New(problem.Failed, "%s did not write the required output %s", r.title(), strings.Join(missing, ", ")).
+			WithHint("%s requires it in the workspace or in SKILL_OUTPUT_DIR", manifestName)
+	}
+	return nil
+}
+
+// explain adds to a failure its likely cause, if the end of the step's output or
+// a refused connection shows one.
+func (r *run) explain(failure *problem.Error, output string, denied []egress.Denial) *problem.Error {
+	because := func(format string, args ...any) *problem.Error {
+		return problem.New(failure.Code, "%s: %s", failure.Message, fmt.Sprintf(format, args...))
+	}
+	// The patterns are compiled here, not at start-up, which every tool call pays for.
+	last := func(pattern string) string {
+		found := regexp.MustCompile(pattern).FindAllStringSubmatch(output, -1)
+		if found == nil {
+			return ""
+		}
+		return cmp.Or(found[len(found)-1][1:]...)
+	}
+
+	if module := last(`ModuleNotFoundError: No module named '([\w.]{1,80})'`); module != "" {
+		return because("the Python module %s is not installed", module).
+			WithHint("install it in a virtual environment on the worker, and list that under interpreters in kraal.yaml")
+	}
+	if module := last(`Cannot find (?:module|package) '([\w@][\w./-]{0,80})'`); module != "" {
+		return because("the Node package %s is not installed", module).
+			WithHint("install it on the worker with npm install -g, or ship it in the skill's node_modules")
+	}
+	if program := last(`(?m)([\w.+-]{1,80}): (?:command )?not found$|^(?:\S*/)?env: \W*([\w.+-]{1,80})\W*: No such file`); program != "" {
+		return because("the sandbox has no program %s", program).
+			WithHint("install it on the worker, or list it under interpreters in kraal.yaml")
+	}
+	if host := last(`getaddrinfo (?:EAI_AGAIN|ENOTFOUND) ([\w.-]{1,253})`); host != "" && len(r.Hosts) == 0 {
+		denied = append(denied, egress.Denial{Host: host, Grant: host}) // Node, which never asked the proxy
+	}
+	if len(denied) > 0 {
+		return r.explainDenial(because("it may not reach %s", r.secrets.maskHost(denied[0].Host)), denied[0])
+	}
+	if r.wroteToSkill(output) {
+		return because("the skill's folder is read-only").
+			WithHint("write to SKILL_OUTPUT_DIR, or use --working-dir skill to run in a writable copy")
+	}
+	if name := r.ungranted(); name != "" {
+		return because("it asks for the secret %s, which is not granted", name).
+			WithHint("an operator can run: kraal skill grant %s --secret %s", r.Skills[0].Name, name)
+	}
+	if r.absent != "" {
+		return because("%q is not in the workspace", r.absent).WithHint("check its name, or add it with --input")
+	}
+	if r.contract.ignored != nil {
+		return failure.WithHint("%s was ignored: %v", runtimeName, r.contract.ignored)
+	}
+	return failure
+}
+
+func (r *run) explainDenial(failure *problem.Error, d egress.Denial) *problem.Error {
+	if r.Script == "" {
+		return failure.WithHint("a command has no network; make it a skill's script, and grant that skill the host")
+	}
+	return failure.WithHint("an operator can run: kraal skill grant %s --host %s", r.Skills[0].Name, r.secrets.maskHost(d.Grant))
+}
+
+// wroteToSkill reports whether output tells of a refused write below a skill.
+func (r *run) wroteToSkill(output string) bool {
+	for line := range strings.Lines(output) {
+		lower := strings.ToLower(line)
+		readOnly := strings.Contains(lower, "read-only file system")
+		for i := range r.Skills {
+			// A shell begins the line with the script's own path, which proves nothing.
+			rest := strings.TrimPrefix(line, r.packagePath(i))
+			named := strings.Contains(rest, r.packagePath(i))
+			relative := !strings.ContainsAny(rest, "'\"") && !strings.Contains(rest, " /") || !strings.Contains(rest, "/")
+			if named && (readOnly || strings.Contains(lower, "permission denied")) || readOnly && relative {
+				return !r.folders[1+i].Writable
+			}
+		}
+	}
+	return false
+}
+
+// ungranted returns a secret that the script asks for and lacks, or "".
+func (r *run) ungranted() string {
+	for _, name := range r.contract.Secrets {
+		if _, ok := r.Secrets[name]; !ok {
+			return name
+		}
+	}
+	return ""
+}

@@ -28,6 +28,7 @@ type Denial struct {
 	// Grant is the host that an operator would have to grant: the name, or the
 	// address that is not public which a granted name led to.
 	Grant string
+	Skill string // the gate's
 }
 
 // Record collects the hosts that one run asked for, each once and in order. It
@@ -57,6 +58,7 @@ func note[T comparable](r *Record, list *[]T, item T) {
 type Gate struct {
 	Rules  Rules
 	Record *Record
+	Skill  string // whose grants the rules are, if anyone's
 
 	lookup func(ctx context.Context, network, name string) ([]netip.Addr, error) // nil for the system's
 }
@@ -122,7 +124,7 @@ func (g Gate) resolve(ctx context.Context, target string) ([]netip.AddrPort, err
 }
 
 func (g Gate) deny(target, grant string) error {
-	note(g.Record, &g.Record.denied, Denial{Host: target, Grant: grant})
+	note(g.Record, &g.Record.denied, Denial{Host: target, Grant: grant, Skill: g.Skill})
 	return problem.New(problem.Forbidden, "Kraal refused the connection to %s: the skill has no grant for %s", target, grant)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -94,12 +95,9 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		answer = reply{Error: problem.From(err)}
 	}
-	masked, err := maskJSON(answer, b.mask)
-	if err != nil {
+	if err := writeMasked(w, answer, b.mask); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
 	}
-	_, _ = w.Write(masked) // the script may have gone
 }
 
 func (b *Broker) answer(ctx context.Context, req request) (reply, error) {
@@ -186,16 +184,16 @@ func suggestion(word string, choices []string, otherwise string) string {
 	return otherwise
 }
 
-// maskJSON encodes v with mask applied to each of its string values.
-func maskJSON(v any, mask func(string) string) ([]byte, error) {
+// writeMasked writes v as JSON, with mask applied to each of its string values.
+func writeMasked(w io.Writer, v any, mask func(string) string) error {
 	data, err := json.Marshal(v)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(&v); err != nil {
-		return nil, err
+		return err
 	}
 	var walk func(any) any
 	walk = func(v any) any {
@@ -213,5 +211,5 @@ func maskJSON(v any, mask func(string) string) ([]byte, error) {
 		}
 		return v
 	}
-	return json.Marshal(walk(v))
+	return printJSON(w, walk(v))
 }

@@ -39,9 +39,9 @@ func (r *run) resolveArgs() []string {
 			}
 		case after != "" && declared(after):
 			args[i] = find.declared(arg)
-		case after != "" && find.anywhere(arg) == "":
-			// Only the script knows whether the flag takes a value. What names no
-			// file is taken for one, as "csv" is in "--format csv".
+		case after != "" && (!strings.ContainsAny(arg, "./") || find.anywhere(arg) == ""):
+			// Only the script knows whether the flag takes a value. What is not
+			// plainly a file is taken for one, as "csv" is in "--format csv".
 		default:
 			if declared(strconv.Itoa(position)) {
 				args[i] = find.declared(arg)

@@ -66,7 +66,7 @@ func (r *run) explain(failure *problem.Error, output string, denied []egress.Den
 			WithHint("install it on the worker, or list it under interpreters in kraal.yaml")
 	}
 	if host := last(`getaddrinfo (?:EAI_AGAIN|ENOTFOUND) ([\w.-]{1,253})`); host != "" && len(r.Hosts) == 0 {
-		denied = append(denied, egress.Denial{Host: host, Grant: host}) // Node, which never asked the proxy
+		denied = append(denied, egress.Denial{Host: host, Grant: host, Skill: r.grantee()}) // Node, which never asked the proxy
 	}
 	if len(denied) > 0 {
 		return r.explainDenial(because("it may not reach %s", r.secrets.maskHost(denied[0].Host)), denied[0])
@@ -89,24 +89,23 @@ func (r *run) explain(failure *problem.Error, output string, denied []egress.Den
 }
 
 func (r *run) explainDenial(failure *problem.Error, d egress.Denial) *problem.Error {
-	if r.Script == "" {
+	if d.Skill == "" {
 		return failure.WithHint("a command has no network; make it a skill's script, and grant that skill the host")
 	}
-	return failure.WithHint("an operator can run: kraal skill grant %s --host %s", r.Skills[0].Name, r.secrets.maskHost(d.Grant))
+	return failure.WithHint("an operator can run: kraal skill grant %s --host %s", d.Skill, r.secrets.maskHost(d.Grant))
 }
 
 // wroteToSkill reports whether output tells of a refused write below a skill.
 func (r *run) wroteToSkill(output string) bool {
 	for line := range strings.Lines(output) {
-		lower := strings.ToLower(line)
-		readOnly := strings.Contains(lower, "read-only file system")
 		for i := range r.Skills {
 			// A shell begins the line with the script's own path, which proves nothing.
-			rest := strings.TrimPrefix(line, r.packagePath(i))
-			named := strings.Contains(rest, r.packagePath(i))
-			relative := !strings.ContainsAny(rest, "'\"") && !strings.Contains(rest, " /") || !strings.Contains(rest, "/")
-			if named && (readOnly || strings.Contains(lower, "permission denied")) || readOnly && relative {
-				return !r.folders[1+i].Writable
+			_, rest, _ := strings.Cut(line, ": ")
+			named, relative := strings.Contains(rest, r.packagePath(i)), !strings.Contains(rest, "/")
+			readOnly := strings.Contains(strings.ToLower(rest), "read-only file system")
+			denied := strings.Contains(strings.ToLower(rest), "permission denied") // Landlock's word for it
+			if !r.folders[1+i].Writable && (readOnly && (named || relative) || denied && named && r.layout.Tier != sandbox.Namespace) {
+				return true
 			}
 		}
 	}

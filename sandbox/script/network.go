@@ -60,7 +60,7 @@ func (r *run) newNetwork(ctx context.Context) (*network, error) {
 		n.preload = sandbox.Folder{Host: dir, At: skillsAt + ".node"}
 		n.folders = []sandbox.Folder{n.preload}
 	}
-	n.proxy.Gate, n.env = n.gate(r.Hosts)
+	n.proxy.Gate, n.env = n.gate(r.grantee(), r.Hosts)
 	n.proxy.Worker = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if broker := n.startBroker(ctx); broker != nil {
 			broker.ServeHTTP(w, req)
@@ -69,8 +69,16 @@ func (r *run) newNetwork(ctx context.Context) (*network, error) {
 	return n, nil
 }
 
-// gate returns a gate for hosts, and the variables that lead programs to it.
-func (n *network) gate(hosts []string) (egress.Gate, []string) {
+// grantee names the skill whose grants the step has. A command has none.
+func (r *run) grantee() string {
+	if r.Script == "" {
+		return ""
+	}
+	return r.Skills[0].Name
+}
+
+// gate returns a gate for a skill's hosts, and the variables that lead programs to it.
+func (n *network) gate(skill string, hosts []string) (egress.Gate, []string) {
 	rules, _ := egress.ParseRules(hosts) // newNetwork has checked them
 	// localhost is the sandbox's own, unless a grant makes it the worker's.
 	own := "localhost,127.0.0.1,::1"
@@ -81,7 +89,7 @@ func (n *network) gate(hosts []string) (egress.Gate, []string) {
 	if len(hosts) > 0 {
 		env = append(env, "NODE_USE_ENV_PROXY=1", "NODE_OPTIONS=--require "+strconv.Quote(path.Join(n.run.layout.Path(n.preload), preloadName)))
 	}
-	return egress.Gate{Rules: rules, Record: &n.record}, env
+	return egress.Gate{Rules: rules, Record: &n.record, Skill: skill}, env
 }
 
 // scriptSecrets returns the step's secrets as variables, less those that belong
@@ -122,7 +130,7 @@ func (n *network) startBroker(ctx context.Context) *mcporter.Broker {
 		if !ok {
 			grant = Grant{Hosts: r.Hosts, Secrets: r.Secrets}
 		}
-		gate, _ := n.gate(grant.Hosts)
+		gate, _ := n.gate(r.Skills[i].Name, grant.Hosts)
 		transport := gate.Transport()
 		n.transports = append(n.transports, transport)
 		for _, s := range servers {
@@ -147,7 +155,7 @@ func (n *network) serverFolder(i int) sandbox.Folder {
 func (n *network) runServer(ctx context.Context, i int, s mcporter.Server, grant Grant, p mcporter.Process) error {
 	view := *n.run
 	view.Skills, view.folders = view.Skills[i:i+1], []sandbox.Folder{view.folders[0], n.serverFolder(i)}
-	gate, env := n.gate(grant.Hosts)
+	gate, env := n.gate(view.Skills[0].Name, grant.Hosts)
 	secrets := n.variables(grant.Secrets, func(other mcporter.Server, name string) bool {
 		return slices.Contains(other.Secrets(), name) && !slices.Contains(s.Secrets(), name)
 	})

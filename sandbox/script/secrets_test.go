@@ -1,0 +1,68 @@
+package script
+
+import (
+	"flag"
+	"regexp"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func secretCases() cases {
+	const token = `Sw0rd"fish/+`
+	withToken := func(j *job, commands string) step {
+		j.Helper()
+		skill := j.skill(files{"main.sh": commands, "skill.runtime.json": `{"secrets": ["TOKEN", "OTHER"]}`})
+		return j.run(Request{Skills: []Skill{skill}, Script: "main.sh", Secrets: map[string]string{"TOKEN": token}})
+	}
+	return cases{
+		"given, and masked": func(j *job) {
+			s := withToken(j, `echo ${#TOKEN} "<$TOKEN>"; printf %s "$TOKEN" | base64; printf %s "$TOKEN" >&2; printf Sw0`).prints("12 <***>\n***\nSw0")
+			equal(j, s.stderr, "***")
+		},
+		"asking is not enough": func(j *job) {
+			withToken(j, `test -n "$OTHER"`).fails("secret OTHER, which is not granted", "kraal skill grant demo --secret OTHER")
+		},
+	}
+}
+
+// However a stream is cut into writes, exactly the secrets' bytes are hidden.
+func TestMaskingAcrossWrites(t *testing.T) {
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		check(t, flag.Set("rapid.seed", "1"))
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		values := rapid.SliceOfN(rapid.StringMatching(`[ab]{2,5}`), 1, 3).Draw(t, "secrets")
+		writes := rapid.SliceOf(rapid.StringMatching(`[abc]{0,6}`)).Draw(t, "writes")
+		var got strings.Builder
+		m := masker{to: &got}
+		text := strings.Join(writes, "")
+		starred := []byte(text)
+		for _, value := range values {
+			m.secrets = append(m.secrets, []byte(value))
+			for i := range text {
+				if strings.HasPrefix(text[i:], value) {
+					copy(starred[i:], strings.Repeat("*", len(value)))
+				}
+			}
+		}
+		for _, w := range writes {
+			_, _ = m.Write([]byte(w))
+		}
+		_ = m.flush(false)
+		if want := regexp.MustCompile(`\*+`).ReplaceAllString(string(starred), masked); got.String() != want {
+			t.Fatalf("got %q, want %q", got.String(), want)
+		}
+	})
+}
+
+func TestMaskHoldsBackOnlyWhatMayBeASecret(t *testing.T) {
+	var got strings.Builder
+	m := masker{secrets: secrets{[]byte("swordfish")}, to: &got}
+	_, err := m.Write([]byte("50% done, swordf"))
+	check(t, err)
+	equal(t, got.String(), "50% done, ")
+	check(t, m.flush(true))
+	equal(t, got.String(), "50% done, ***")
+}

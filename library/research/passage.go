@@ -17,15 +17,6 @@ type passage struct {
 	blocks   []block
 }
 
-func (p passage) text() string {
-	var all strings.Builder
-	for _, b := range p.blocks {
-		all.WriteString(b.text)
-		all.WriteByte('\n')
-	}
-	return all.String()
-}
-
 // passages cuts the document between blocks, and within those too long for one.
 func (d *document) passages() []passage {
 	var (

@@ -9,6 +9,7 @@ package search
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ type Index struct {
 	docs     int
 	terms    map[string]*postings // by stem
 	spelling map[string]*postings // by word as written, so that each is stemmed once
+	closed   bool                 // to terms other than those that it has
 }
 
 type field struct {
@@ -62,6 +64,16 @@ func NewIndex(weights ...float64) *Index {
 	return ix
 }
 
+// Only makes an empty index ignore all but the given terms, and returns it. An
+// index for one known question then costs little memory, and scores the same.
+func (ix *Index) Only(terms ...string) *Index {
+	for _, term := range terms {
+		ix.terms[term] = &postings{}
+	}
+	ix.closed = true
+	return ix
+}
+
 // Add indexes a document, given as one text per field, and returns its number.
 // Documents are numbered from zero. Fields left off the end are empty.
 func (ix *Index) Add(texts ...string) int {
@@ -70,8 +82,10 @@ func (ix *Index) Add(texts ...string) int {
 	for i := range ix.fields {
 		var length uint32
 		if i < len(texts) {
-			for word := range words(texts[i]) {
-				ix.postingsOf(word).add(uint32(doc), uint16(i))
+			for word := range Words(texts[i]) {
+				if p := ix.postingsOf(word); p != nil {
+					p.add(uint32(doc), uint16(i))
+				}
 				length++
 			}
 		}
@@ -87,9 +101,9 @@ func (ix *Index) postingsOf(word string) *postings {
 		return p
 	}
 	word = strings.Clone(word) // or the key would keep its whole document alive
-	term := stem(word)
+	term := Term(word)
 	p, ok := ix.terms[term]
-	if !ok {
+	if !ok && !ix.closed {
 		p = &postings{}
 		ix.terms[term] = p
 	}
@@ -117,11 +131,18 @@ func (p *postings) add(doc uint32, field uint16) {
 // the limit is reached.
 func (ix *Index) Search(query string, limit int, keep func(doc int) bool) []Hit {
 	scores := make([]float64, ix.docs)
-	for _, term := range QueryTerms(query) {
-		if p, ok := ix.terms[term]; ok {
-			ix.score(p, scores)
+	for _, term := range queryTerms(query) {
+		rarity := ix.Rarity(term)
+		for doc, strength := range ix.Matches(term) {
+			scores[doc] += rarity * strength
 		}
 	}
+	return Best(scores, limit, keep)
+}
+
+// Best ranks the documents that score above zero, as Search does. It serves
+// callers that build scores of their own from Rarity and Matches.
+func Best(scores []float64, limit int, keep func(doc int) bool) []Hit {
 	var hits []Hit
 	for doc, score := range scores {
 		if score > 0 {
@@ -143,37 +164,39 @@ func (ix *Index) Search(query string, limit int, keep func(doc int) bool) []Hit 
 	return kept
 }
 
-// score adds one term's share to the score of each document that holds it.
-func (ix *Index) score(p *postings, scores []float64) {
-	rarity := ix.rarity(p.docs)
-	frequency := 0.0
-	for i, at := range p.list {
-		f := &ix.fields[at.field]
-		relativeLength := float64(f.lengths[at.doc]) * float64(ix.docs) / f.total
-		frequency += f.weight * float64(at.count) / (1 - lengthShare + lengthShare*relativeLength)
-		if i+1 == len(p.list) || p.list[i+1].doc != at.doc {
-			scores[at.doc] += rarity * frequency / (saturation + frequency)
+// Matches yields each document that holds a term, in order, with how strongly
+// it does so: from 0 towards 1, and about 0.45 for one ordinary mention.
+func (ix *Index) Matches(term string) iter.Seq2[int, float64] {
+	return func(yield func(int, float64) bool) {
+		list, frequency := ix.lookup(term).list, 0.0
+		for i, at := range list {
+			f := &ix.fields[at.field]
+			relativeLength := float64(f.lengths[at.doc]) * float64(ix.docs) / f.total
+			frequency += f.weight * float64(at.count) / (1 - lengthShare + lengthShare*relativeLength)
+			if i+1 < len(list) && list[i+1].doc == at.doc {
+				continue
+			}
+			if !yield(int(at.doc), frequency/(saturation+frequency)) {
+				return
+			}
 			frequency = 0
 		}
 	}
 }
 
-// rarity is the inverse document frequency of a term that n documents hold, in
-// the form that stays positive however common the term is.
-func (ix *Index) rarity(n int) float64 {
-	return math.Log1p((float64(ix.docs-n) + 0.5) / (float64(n) + 0.5))
+// Count returns the number of documents that hold a term.
+func (ix *Index) Count(term string) int { return ix.lookup(term).docs }
+
+// Rarity returns a term's inverse document frequency, in the form that stays
+// positive however common the term is.
+func (ix *Index) Rarity(term string) float64 {
+	n := float64(ix.Count(term))
+	return math.Log1p((float64(ix.docs) - n + 0.5) / (n + 0.5))
 }
 
-// Coverage returns the share of a query's terms, weighted by rarity, that a
-// document holds.
-func (ix *Index) Coverage(query string, doc int) float64 {
-	var held, all float64
-	for _, term := range QueryTerms(query) {
-		p := cmp.Or(ix.terms[term], &postings{})
-		all += ix.rarity(p.docs)
-		if slices.ContainsFunc(p.list, func(at posting) bool { return int(at.doc) == doc }) {
-			held += ix.rarity(p.docs)
-		}
+func (ix *Index) lookup(term string) postings {
+	if p := ix.terms[term]; p != nil {
+		return *p
 	}
-	return held / all
+	return postings{}
 }

@@ -78,10 +78,10 @@ func runs(text string) iter.Seq2[string, class] {
 	}
 }
 
-// words yields what is indexed of a text. Where a script does not mark the
+// Words yields what is indexed of a text. Where a script does not mark the
 // ends of words, every pair of neighbouring characters stands in for one, and
 // so does each Chinese character, since one alone is often a word.
-func words(text string) iter.Seq[string] {
+func Words(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for run, class := range runs(fold(text)) {
 			if class == spaced || utf8.RuneCountInString(run) == 1 {
@@ -102,9 +102,9 @@ func words(text string) iter.Seq[string] {
 	}
 }
 
-// stem reduces an English word by the Snowball (Porter2) algorithm, which
-// leaves words of other scripts as they are.
-func stem(word string) string {
+// Term returns what one of Words is indexed under: its stem by the English
+// Snowball algorithm, which leaves words of other scripts as they are.
+func Term(word string) string {
 	if len(word) > 3 && !strings.ContainsAny(word, "aeiouy") {
 		return strings.TrimSuffix(word, "s") // Snowball knows no plurals such as PDFs
 	}

@@ -77,9 +77,10 @@ func (l *lens) describe(v Viewer, f found) SkillInfo {
 // ListSkills asks for an agent's skills.
 type ListSkills struct {
 	Viewer
-	All    bool `json:"all,omitempty"` // add those that are off or out of the catalog
-	Offset int  `json:"offset,omitempty"`
-	Limit  int  `json:"limit,omitempty"` // 0 is no limit
+	All      bool     `json:"all,omitempty"`      // add those that are off or out of the catalog
+	Packages []string `json:"packages,omitempty"` // only the skills of these
+	Offset   int      `json:"offset,omitempty"`
+	Limit    int      `json:"limit,omitempty"` // 0 is no limit
 }
 
 // Skills lists what is in the viewer's catalog, with no size budget, by
@@ -89,7 +90,7 @@ func (s *State) Skills(q ListSkills) ([]SkillInfo, error) {
 		return nil, err
 	}
 	l, list, skip := s.lens(q.Agent), []SkillInfo{}, q.Offset
-	for f := range s.skillsOf(q.Agent) {
+	for f := range s.skillsOf(q.Agent, q.Packages...) {
 		switch info := l.describe(q.Viewer, f); {
 		case !q.All && !info.Listed:
 		case skip > 0:

@@ -58,10 +58,20 @@ func (s *State) shelf(agent string) []*entry {
 	return slices.DeleteFunc(shelf, func(e *entry) bool { return s.installed(agent, e.Name) != e })
 }
 
-// skillsOf yields every skill that agent has, on or off, package by package.
-func (s *State) skillsOf(agent string) iter.Seq[found] {
+// skillsOf yields every skill that agent has, on or off, package by package:
+// of the packages named, if any are.
+func (s *State) skillsOf(agent string, packages ...string) iter.Seq[found] {
 	return func(yield func(found) bool) {
-		for _, e := range s.shelf(agent) {
+		var shelf []*entry
+		if len(packages) == 0 {
+			shelf = s.shelf(agent)
+		}
+		for _, name := range union(packages, nil) {
+			if e := s.installed(agent, name); e != nil {
+				shelf = append(shelf, e)
+			}
+		}
+		for _, e := range shelf {
 			r := e.current(agent)
 			for i := range r.Skills {
 				if !yield(found{e, r, &r.Skills[i]}) {

@@ -1,10 +1,12 @@
 package library
 
+import "path"
+
 // ViewSkill asks for a skill's instructions, or for one of its files.
 type ViewSkill struct {
 	Viewer
 	Name   string `json:"name"`
-	File   string `json:"file,omitempty"`   // for package load, which reads it
+	File   string `json:"file,omitempty"`   // a path from the skill's folder
 	Pinned string `json:"pinned,omitempty"` // from a job: the digest that it first used
 }
 
@@ -17,6 +19,19 @@ type View struct {
 	Lessons []Lesson `json:"lessons"` // the live ones, oldest first
 	Tools   []string `json:"tools,omitempty"`
 	Version *Version `json:"-"`
+	File    string   `json:"file,omitempty"` // the one that was asked for
+
+	closed map[string]string // by folder, the package's skills: "" for one that loads here, or else its name
+}
+
+// Closed names the skill, if any, that holds a file of the package and does
+// not load for this viewer. One skill's view is no way into another that is off.
+func (v *View) Closed(file string) string {
+	for dir := file; ; dir = path.Dir(dir) {
+		if name, isSkill := v.closed[dir]; isSkill || dir == path.Dir(dir) {
+			return name
+		}
+	}
 }
 
 // Route tells the main agent to create a job instead of loading a skill.
@@ -37,13 +52,17 @@ func (s *State) View(q ViewSkill) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	view := &View{SkillInfo: s.lens(q.Agent).describe(q.Viewer, f), Lessons: []Lesson{}}
+	l := s.lens(q.Agent)
+	view := &View{SkillInfo: l.describe(q.Viewer, f), Lessons: []Lesson{}, File: q.File}
 	switch {
 	case !view.Enabled:
 		return nil, view.refusal("skill", view.Name)
 	case q.loads(f.skill):
 		view.Lessons = s.liveLessons(q.Agent, view.Name)
 		view.Tools, view.Version = f.skill.Tools, f.release.Version(f.skill)
+		if q.File != "" {
+			view.closed = l.closed(q.Viewer, f.release)
+		}
 	case q.Surface == Job:
 		return nil, mainOnly(f.skill)
 	default:
@@ -56,4 +75,14 @@ func (s *State) View(q ViewSkill) (*View, error) {
 		}
 	}
 	return view, nil
+}
+
+func (l *lens) closed(v Viewer, r *release) map[string]string {
+	closed := map[string]string{}
+	for i, k := range r.Skills {
+		if closed[k.Dir] = ""; !v.loads(&k) || !l.skillStatus(r, &r.Skills[i]).Enabled {
+			closed[k.Dir] = k.Name
+		}
+	}
+	return closed
 }

@@ -26,9 +26,9 @@ func Text(data []byte) ([]byte, error) {
 // Bool reads the words that people use for true and false, in any letter case.
 func Bool(word string) (value, ok bool) {
 	switch strings.ToLower(strings.TrimSpace(word)) {
-	case "true", "yes", "on":
+	case "true", "yes", "y", "on", "1":
 		return true, true
-	case "false", "no", "off":
+	case "false", "no", "n", "off", "0":
 		return false, true
 	}
 	return false, false

@@ -54,6 +54,28 @@ func TestNoAttributeOutlivesAJob(t *testing.T) {
 	}
 }
 
+func TestSpareFoldersAreAsNew(t *testing.T) {
+	r := newRig(t)
+	for _, edit := range []func(dir string) error{
+		func(dir string) error { return os.WriteFile(dir+"/left", nil, 0o644) },
+		func(dir string) error { return os.Chmod(dir, 0o777) },
+		func(dir string) error { return os.Chtimes(dir, time.Unix(1234, 0), time.Unix(1234, 0)) },
+		func(dir string) error { _ = unix.Setxattr(dir, "user.note", []byte("left"), 0); return nil },
+		func(string) error { return nil },
+	} {
+		f := r.open(Spec{})
+		check(t, f.MkdirAll("runs/1"))
+		equal(t, onDisk(t, f.Path()), map[string]string{"runs": "drwxr-xr-x", "runs/1": "drwxr-xr-x"})
+		dir := filepath.Join(f.Path(), "runs/1")
+		info, err := os.Stat(dir)
+		check(t, err)
+		_, noAttribute := unix.Getxattr(dir, "user.note", nil)
+		equal(t, info.ModTime().Unix() == 1234 || noAttribute == nil, false)
+		equal(t, f.RemoveEmpty("runs"), false)
+		check(t, errors.Join(edit(dir), f.Close()))
+	}
+}
+
 func TestIdleFoldersAreBounded(t *testing.T) {
 	r := newRig(t)
 	for i := range maxIdleFolders + 5 {

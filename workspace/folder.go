@@ -5,15 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/kraal/kraal/internal/problem"
 )
 
 // Spec says which workspace to open.
@@ -135,30 +132,6 @@ func (f *Folder) Alias(path string) { f.alias = path }
 // is made through it belongs to the cache's Owner only after the next scan.
 func (f *Folder) Root() *os.Root { return f.site.root }
 
-// MkdirAll makes a folder, and those above it, that scripts may write in.
-func (f *Folder) MkdirAll(name string) error {
-	if name = path.Clean(name); name == "." {
-		return nil
-	}
-	if err := checkPath(name); err != nil {
-		return err
-	}
-	if err := f.MkdirAll(path.Dir(name)); err != nil {
-		return err
-	}
-	err := f.site.root.Mkdir(name, 0o755)
-	if errors.Is(err, fs.ErrExist) {
-		info, err := f.site.root.Lstat(name)
-		if err == nil && !info.IsDir() {
-			return problem.New(problem.Conflict, "%q in the workspace is not a folder", name).WithHint("give it another name")
-		}
-		return err
-	} else if err != nil {
-		return err
-	}
-	return f.give(name)
-}
-
 // WriteFile writes a file that scripts may change, and makes the folders above
 // it. It replaces a link at name rather than follow it.
 func (f *Folder) WriteFile(name string, data []byte) error {
@@ -181,12 +154,8 @@ func (f *Folder) WriteFile(name string, data []byte) error {
 	if err := root.WriteFile(name, data, 0o644); err != nil {
 		return err
 	}
-	return f.give(name)
-}
-
-func (f *Folder) give(name string) error {
 	if owner := f.site.cache.owner; owner != nil {
-		return f.site.root.Lchown(name, owner.UID, owner.GID)
+		return root.Lchown(name, owner.UID, owner.GID)
 	}
 	return nil
 }

@@ -191,13 +191,14 @@ func TestCheckpointTakesOnlyWhatWasScanned(t *testing.T) {
 
 func TestWritesDoNotFollowLinks(t *testing.T) {
 	r := newRig(t)
-	outside := r.dir(`printf mine >f`)
+	outside := r.dir(`printf mine >f; mkdir empty`)
 	f := r.open(Spec{})
 	shell(t, f.Path(), "ln -s "+outside+" runs; ln -s "+outside+"/f f")
 	wantProblem(t, f.MkdirAll("runs/1"), problem.Conflict, `"runs"`)
+	equal(t, f.RemoveEmpty("runs/empty"), false)
 	check(t, f.WriteFile("f", []byte("new")))
 	check(t, f.Close())
-	equal(t, onDisk(t, outside), map[string]string{"f": "-rw-r--r-- mine"})
+	equal(t, onDisk(t, outside), map[string]string{"f": "-rw-r--r-- mine", "empty": "drwxr-xr-x"})
 }
 
 func TestOwnerGetsEverything(t *testing.T) {

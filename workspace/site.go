@@ -27,6 +27,9 @@ type site struct {
 	// The template's paths as they were when last copied. dirs includes ".".
 	stamps map[string]stamp
 	dirs   map[string]traits
+
+	spares      []string // empty folders, outside the site
+	spareTraits traits
 }
 
 func (c *Cache) newSite(agent string, template *unpacked) (*site, error) {
@@ -117,7 +120,7 @@ func (s *site) undo(since int64) error {
 		wantTraits, isDir := s.dirs[path]
 		proven := known && before.proves(stampOf(&st), since)
 		if !proven && (!isDir || kindOf(&st) != Dir) {
-			return removeAll(dir, name)
+			return s.discard(dir, name)
 		}
 		if intact[path] = true; !isDir {
 			return nil
@@ -173,5 +176,9 @@ func (s *site) resetTimes(name string) error {
 }
 
 func (s *site) delete() error {
-	return errors.Join(s.root.Close(), removeAll(unix.AT_FDCWD, s.path))
+	err := s.root.Close()
+	for _, dir := range append(s.spares, s.path) {
+		err = errors.Join(err, removeAll(unix.AT_FDCWD, dir))
+	}
+	return err
 }

@@ -122,12 +122,8 @@ func (r *run) makeOutputDir() error {
 
 // dropEmptyOutputDir keeps a step that wrote nothing from changing the workspace.
 func (r *run) dropEmptyOutputDir() {
-	remove := func(name string) bool {
-		info, err := r.Folder.Root().Lstat(name)
-		return err == nil && info.IsDir() && r.Folder.Root().Remove(name) == nil
-	}
-	if r.outputDir != "" && remove(r.outputDir) && r.madeRuns {
-		remove(runsDir)
+	if r.Folder.RemoveEmpty(r.outputDir) && r.madeRuns {
+		r.Folder.RemoveEmpty(runsDir)
 	}
 }
 

@@ -45,26 +45,30 @@ func (l Limits) resolved() (Limits, error) {
 	return l, nil
 }
 
-// bounds returns the limits that a tier keeps, for a receipt.
-func (l Limits) bounds(tier Tier) map[string]Bound {
+// bounds returns those of l that the tier keeps, for a receipt.
+func (s *site) bounds(l Limits) map[string]Bound {
 	bounds := map[string]Bound{wire.Time: {Value: l.Time.String()}, wire.Output: {Value: l.Output.String()}}
-	if tier != None {
-		bounds[wire.Memory] = Bound{Value: l.Memory.String(), Polled: true}
+	if s.tier != None {
+		bounds[wire.Memory] = Bound{Value: l.Memory.String(), Polled: s.slots.cgroup == ""}
 		bounds[wire.Processes] = Bound{Value: strconv.Itoa(l.Processes), Polled: true}
 		bounds[wire.Disk] = Bound{Value: l.Disk.String(), Polled: true}
 	}
 	return bounds
 }
 
-// exceeded explains the limit that ended a run, and returns its key.
-func (l Limits) exceeded(limit string, ownTimeout bool) (string, *problem.Error) {
+// exceeded explains the limit that ended a run.
+func (r *Result) exceeded(limit string, ownTimeout bool) {
 	if limit == wire.Reserve {
-		return wire.Disk, problem.New(problem.Limit, "the script was stopped because the worker's disk is nearly full").
+		r.Receipt.Exceeded = wire.Disk
+		r.Exceeded = problem.New(problem.Limit, "the script was stopped because the worker's disk is nearly full").
 			WithHint("free some space on the disk that holds the data folder")
+		return
 	}
-	passed := problem.New(problem.Limit, "the script passed its %s limit of %s", limit, l.bounds(Namespace)[limit].Value)
+	hint := "raise limits." + limit + " in kraal.yaml"
 	if limit == wire.Time && ownTimeout {
-		return limit, passed.WithHint("raise the timeout of the step, or the one in the skill's skill.runtime.json")
+		hint = "raise the timeout of the step, or the one in the skill's skill.runtime.json"
 	}
-	return limit, passed.WithHint("raise limits.%s in kraal.yaml", limit)
+	r.Receipt.Exceeded = limit
+	r.Exceeded = problem.New(problem.Limit, "the script passed its %s limit of %s", limit, r.Receipt.Limits[limit].Value).
+		WithHint("%s", hint)
 }

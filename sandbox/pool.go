@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kraal/kraal/sandbox/internal/cgroup"
 	"github.com/kraal/kraal/sandbox/internal/slot"
 	"github.com/kraal/kraal/sandbox/internal/wire"
 )
@@ -27,8 +28,9 @@ const (
 // pool holds the slots that wait for a run. The last one back is the first one
 // out, so that those beyond the need grow idle.
 type pool struct {
-	setup wire.Setup
-	alive sync.WaitGroup
+	setup  wire.Setup
+	cgroup string // the parent of the slots' cgroups, if they have any
+	alive  sync.WaitGroup
 
 	mu   sync.Mutex
 	idle []*process
@@ -41,9 +43,9 @@ type process struct {
 	stderr bytes.Buffer
 	exited chan struct{}
 	retire *time.Timer
-}
 
-func newPool(setup wire.Setup) *pool { return &pool{setup: setup} }
+	killedFor string // the limit for which its cgroup ended it; set before exited
+}
 
 // submit sends a request to an idle slot, or else to a new one.
 func (p *pool) submit(request wire.Request, stdio []int) (*process, error) {
@@ -111,26 +113,49 @@ func (p *pool) start() (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer theirs.Close()
 	s := &process{Conn: conn, exited: make(chan struct{})}
 	s.cmd = &exec.Cmd{
 		Path: path, Args: []string{slot.Name}, Dir: "/", Stderr: &s.stderr,
 		Env:        []string{"GOMAXPROCS=2", "GORACE=atexit_sleep_ms=0"},
 		ExtraFiles: []*os.File{theirs, binary}, SysProcAttr: attr,
 	}
-	err = s.cmd.Start()
-	_ = theirs.Close()
-	if err != nil {
+	if err := p.launch(s); err != nil {
 		_ = conn.Close()
-		return nil, fmt.Errorf("start a slot: %w", cmp.Or(errors.Unwrap(err), err))
+		return nil, err
+	}
+	_ = theirs.Close() // or we would not see the slot die
+	return s, s.greet(p.setup)
+}
+
+// launch starts s, in a cgroup of its own if there are any, and sees it out.
+func (p *pool) launch(s *process) error {
+	after := func() {}
+	if p.cgroup != "" {
+		group, err := cgroup.New(p.cgroup, p.setup.Memory+slot.Memory, p.setup.Processes+slot.Threads)
+		if err != nil {
+			return err
+		}
+		slot.StartIn(s.cmd.SysProcAttr, group.File)
+		after = func() {
+			if group.OutOfMemory() {
+				s.killedFor = wire.Memory
+			} else if group.OutOfThreads() {
+				s.killedFor = wire.Processes
+			}
+			_ = group.Remove()
+		}
+	}
+	if err := s.cmd.Start(); err != nil {
+		after()
+		return fmt.Errorf("start a slot: %w", cmp.Or(errors.Unwrap(err), err))
 	}
 	p.alive.Go(func() {
 		_ = s.cmd.Wait()
+		after()
 		close(s.exited)
 	})
-	if err := s.greet(p.setup); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return nil
 }
 
 func (s *process) greet(setup wire.Setup) error {

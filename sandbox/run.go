@@ -34,7 +34,7 @@ func (s *site) run(ctx context.Context, c Command) (Result, error) {
 	streams.finish()
 
 	result := Result{ExitCode: report.ExitCode, Receipt: Receipt{
-		Tier: s.tier, Interpreter: request.Path, Limits: limits.bounds(s.tier),
+		Tier: s.tier, Interpreter: request.Path, Limits: s.bounds(limits),
 	}}
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errTooMuchOutput):
@@ -47,7 +47,7 @@ func (s *site) run(ctx context.Context, c Command) (Result, error) {
 		return result, startFailure(request, report)
 	}
 	if report.Exceeded != "" {
-		result.Receipt.Exceeded, result.Exceeded = limits.exceeded(report.Exceeded, c.Timeout != 0)
+		result.exceeded(report.Exceeded, c.Timeout != 0)
 	}
 	return result, nil
 }
@@ -68,12 +68,17 @@ func (s *site) request(c Command, timeout time.Duration) (wire.Request, error) {
 		Private: c.Layout.private, Timeout: timeout, Proxy: c.Proxy != nil,
 		Env: slices.Concat([]string{
 			"PATH=" + s.toolsInside() + ":" + strings.Join(s.path, ":"),
-			"HOME=" + c.Layout.Home, "TMPDIR=" + c.Layout.Tmp, "LANG=C.UTF-8",
+			"HOME=" + c.Layout.Home, "TMPDIR=" + c.Layout.Tmp, "LANG=C.UTF-8", "USER=kraal",
 		}, s.env, c.Env),
 	}
 	for _, f := range c.Folders {
 		if !filepath.IsAbs(f.Host) || !filepath.IsAbs(f.At) || f.At != filepath.Clean(f.At) || f.At == "/" {
 			return r, problem.New(problem.Invalid, "cannot show the folder %q at %q: both must be absolute paths", f.Host, f.At)
+		}
+		if host, err := filepath.EvalSymlinks(f.Host); err != nil {
+			return r, err
+		} else if s.view.HidesWithin(host) {
+			return r, problem.New(problem.Forbidden, "a script may not be given %s, which holds the data folder", f.Host)
 		}
 		r.Folders = append(r.Folders, wire.Folder(f))
 	}
@@ -95,7 +100,10 @@ func (p *pool) run(ctx context.Context, request wire.Request, streams *streams, 
 	report, err := s.await(proxy)
 	switch keep := undisturbed(); {
 	case err != nil:
-		return report, s.failure(err)
+		if err = s.failure(err); s.killedFor != "" {
+			return wire.Report{ExitCode: 128 + int(syscall.SIGKILL), Exceeded: s.killedFor}, nil
+		}
+		return report, err
 	case keep:
 		p.put(s)
 	default:

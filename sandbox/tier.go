@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/sandbox/internal/cgroup"
 	"github.com/kraal/kraal/sandbox/internal/wire"
 )
 
@@ -29,12 +30,12 @@ func tiersOf(mode string) ([]Tier, error) {
 		WithHint("choose auto, namespace, landlock or none")
 }
 
-// noTier is the problem of a machine where every tier was refused.
-type noTier struct{ refused []Refusal }
+// noTierError is the problem of a machine where every tier was refused.
+type noTierError struct{ refused []Refusal }
 
-func (e noTier) Error() string { return e.Unwrap().Error() }
+func (e noTierError) Error() string { return e.Unwrap().Error() }
 
-func (e noTier) Unwrap() error {
+func (e noTierError) Unwrap() error {
 	var reasons []string
 	for _, r := range e.refused {
 		reasons = append(reasons, fmt.Sprintf("%s: %s", r.Tier, r.Reason))
@@ -46,10 +47,10 @@ func (e noTier) Unwrap() error {
 // chooseTier settles on the first of tiers in which a shell really runs.
 func (s *site) chooseTier(tiers []Tier, maxABI int) error {
 	for _, s.tier = range tiers {
-		s.slots = newPool(wire.Setup{
+		s.slots = &pool{cgroup: s.cgroup(), setup: wire.Setup{
 			Tier: string(s.tier), View: s.view, Tools: s.tools(), MaxABI: maxABI,
 			Memory: int64(s.limits.Memory), Disk: int64(s.limits.Disk), Processes: s.limits.Processes,
-		})
+		}}
 		result, err := s.run(context.Background(), Command{Args: []string{"/bin/sh", "-c", ""}, Timeout: patience})
 		if err == nil && result.ExitCode != 0 && result.Exceeded == nil {
 			err = fmt.Errorf("a shell exits with status %d", result.ExitCode)
@@ -60,7 +61,15 @@ func (s *site) chooseTier(tiers []Tier, maxABI int) error {
 		s.slots.close()
 		s.refused = append(s.refused, Refusal{s.tier, err.Error(), fix(s.tier)})
 	}
-	return noTier{s.refused}
+	return noTierError{s.refused}
+}
+
+// cgroup returns the one in which slots get their own, or "".
+func (s *site) cgroup() string {
+	if s.tier == None {
+		return ""
+	}
+	return cgroup.Delegated()
 }
 
 // fix looks for the usual causes of a tier's refusal.

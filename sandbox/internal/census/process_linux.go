@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,15 +29,33 @@ func Find(pid int) (Process, bool) {
 }
 
 // Descendants returns the processes below one.
-func Descendants(ancestor int) []Process {
+func Descendants(ancestor int) []Process { return (&Family{Ancestor: ancestor}).Members() }
+
+// Family finds the processes below one, again and again. It remembers which of
+// the host's are strangers, and does not read those twice.
+type Family struct {
+	Ancestor int
+
+	mu        sync.Mutex
+	strangers map[int]bool
+}
+
+// Members returns the processes below the ancestor now.
+func (f *Family) Members() []Process {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	pids, _ := Numbers("/proc")
-	children := map[int][]Process{}
+	strangers, children := map[int]bool{0: true}, map[int][]Process{}
 	for _, pid := range pids {
-		if p, ok := Find(pid); ok && pid != ancestor {
+		if f.strangers[pid] {
+			strangers[pid] = true
+		} else if p, ok := Find(pid); ok && pid != f.Ancestor {
+			strangers[pid] = strangers[p.Parent]
 			children[p.Parent] = append(children[p.Parent], p)
 		}
 	}
-	found := children[ancestor]
+	f.strangers = strangers
+	found := children[f.Ancestor]
 	for i := 0; i < len(found); i++ {
 		found = append(found, children[found[i].PID]...)
 	}

@@ -1,9 +1,7 @@
 package seccomp
 
 import (
-	"errors"
 	"os"
-	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -98,9 +96,6 @@ func assemble(rules []rule) []unix.SockFilter {
 
 // install puts the calling thread, and all that it starts, under rules.
 func install(rules []rule, flags uintptr) (int, error) {
-	if auditArch == 0 {
-		return 0, errors.New("there is no system call filter for " + runtime.GOARCH)
-	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return 0, os.NewSyscallError("prctl", err)
 	}

@@ -2,6 +2,7 @@ package slot
 
 import (
 	"errors"
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +19,9 @@ func Launch(tier, binary string) (path string, attr *syscall.SysProcAttr, err er
 	}
 	return binary, &syscall.SysProcAttr{Setsid: true}, nil
 }
+
+// StartIn is never needed, since macOS has no cgroups.
+func StartIn(*syscall.SysProcAttr, *os.File) {}
 
 // Foreign reports whether confined scripts run as [wire.ScriptID].
 func Foreign() bool { return false }

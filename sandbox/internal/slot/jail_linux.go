@@ -42,7 +42,10 @@ func closeOnExec() error {
 // killDescendants kills by group as well, which no fork can outrun. Every run
 // begins a session, so its groups hold none but its own processes.
 func killDescendants(int) {
-	for _, p := range survivors() {
+	if !hasChildren() {
+		return
+	}
+	for _, p := range census.Descendants(os.Getpid()) {
 		_ = unix.Kill(-p.Group, unix.SIGKILL)
 		_ = unix.Kill(p.PID, unix.SIGKILL)
 	}

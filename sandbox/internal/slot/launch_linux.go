@@ -44,6 +44,11 @@ func Launch(tier, _ string) (path string, attr *syscall.SysProcAttr, err error) 
 	return path, attr, nil
 }
 
+// StartIn has a slot start in a cgroup.
+func StartIn(attr *syscall.SysProcAttr, cgroup *os.File) {
+	attr.UseCgroupFD, attr.CgroupFD = true, int(cgroup.Fd())
+}
+
 // Foreign reports whether confined scripts run as [wire.ScriptID]: whether we
 // are root, and not merely the one user of some user namespace.
 func Foreign() bool {

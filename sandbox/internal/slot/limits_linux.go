@@ -1,7 +1,6 @@
 package slot
 
 import (
-	"cmp"
 	"os"
 	"time"
 
@@ -12,14 +11,11 @@ import (
 )
 
 const (
-	// interval is the least time between two samples. A sample that is slow to
-	// take is taken less often, to keep to a twentieth of a core.
+	// interval is the least time between two samples.
 	interval = 20 * time.Millisecond
 	// fastestDisk, in bytes a second, is more than any run can write. It spares
 	// a brief run a second walk through its folders.
 	fastestDisk = 32 << 30
-	// slotThreads is room for the slot, which may count as the script's user.
-	slotThreads = 16
 
 	pageSize  = 4 << 10
 	inodeSize = 1 << 10 // what tmpfs reckons for a file
@@ -34,8 +30,8 @@ type meter struct {
 	folders []string        // the writable ones, on the host
 	devices map[uint64]bool // those that hold them
 	size    int64           // of the folders, at the start
-	spare   int64           // the free space above the reserve, at the start
-	tmpfs   *os.File        // the private folder, if it is in memory
+	family  census.Family
+	tmpfs   *os.File // the private folder, if it is in memory
 }
 
 // bounded calls start, which sets r.pid, under the kernel's own limits. Those
@@ -50,10 +46,14 @@ func (l limits) bounded(r *run, others uint64, start func() error) (int, error) 
 			m.folders, m.devices[stat.Dev] = append(m.folders, f.Host), true
 		}
 	}
-	m.began, m.size, m.spare = time.Now(), census.Size(m.folders), spare(m.folders)
+	spare := m.spare()
+	if spare < 0 {
+		return 0, errNoRoom
+	}
+	m.began, m.size, m.family.Ancestor = time.Now(), census.Size(m.folders), os.Getpid()
 	for resource, value := range map[int]uint64{
-		unix.RLIMIT_NPROC: uint64(l.Processes) + slotThreads + others,
-		unix.RLIMIT_FSIZE: uint64(m.size + l.Disk + 1),
+		unix.RLIMIT_NPROC: uint64(l.Processes) + Threads + others,
+		unix.RLIMIT_FSIZE: uint64(m.size + min(l.Disk, spare) + 1),
 	} {
 		restore, err := lower(resource, value)
 		if err != nil {
@@ -75,47 +75,46 @@ func lower(resource int, value uint64) (restore func(), err error) {
 	return func() { _ = unix.Setrlimit(resource, &old) }, os.NewSyscallError("setrlimit", err)
 }
 
-// watch samples the folders apart from the rest, so that a run cannot put off
-// the quick checks by making many files.
+// watch gives each check a goroutine, so that a run cannot put off one by
+// making another slow. A brief run gets only the look at its end.
 func (l limits) watch(r *run, over <-chan struct{}) string {
-	m := &r.meter
-	ended, disk := make(chan struct{}), make(chan string, 1)
+	checks := []func(*meter) string{l.checkProcesses, checkReserve, l.checkDisk}
+	ended, passed := make(chan struct{}), make(chan string, len(checks))
 	defer close(ended)
-	quick := func() string { return cmp.Or(l.checkProcesses(m), m.checkReserve()) }
-	walks := time.AfterFunc(interval, func() { disk <- sample(ended, func() string { return l.checkDisk(m) }) })
-	defer walks.Stop()
-	for next := time.NewTimer(interval); ; {
-		select {
-		case limit := <-disk:
+	sampling := time.AfterFunc(interval, func() {
+		for _, check := range checks {
+			go func() { passed <- r.meter.sample(check, ended) }()
+		}
+	})
+	defer sampling.Stop()
+	select {
+	case limit := <-passed:
+		return limit
+	case <-over:
+	}
+	for _, check := range checks {
+		if limit := check(&r.meter); limit != "" {
 			return limit
-		case <-over:
-			return cmp.Or(quick(), l.checkDisk(m))
-		case began := <-next.C:
-			if limit := quick(); limit != "" {
-				return limit
-			}
-			next.Reset(pause(began))
 		}
 	}
+	return ""
 }
 
-// sample repeats check until it names a limit, or ended closes.
-func sample(ended <-chan struct{}, check func() string) string {
+// sample repeats check until it names a limit, or ended closes. A check that
+// is slow is made less often.
+func (m *meter) sample(check func(*meter) string, ended <-chan struct{}) string {
 	for {
 		began := time.Now()
-		if limit := check(); limit != "" {
+		if limit := check(m); limit != "" {
 			return limit
 		}
+		took := time.Since(began)
 		select {
 		case <-ended:
 			return ""
-		case <-time.After(pause(began)):
+		case <-time.After(interval + min(20*took, 5*interval+2*took)):
 		}
 	}
-}
-
-func pause(sampleBegan time.Time) time.Duration {
-	return min(max(interval, 20*time.Since(sampleBegan)), time.Second)
 }
 
 func (l limits) checkProcesses(m *meter) string {
@@ -124,7 +123,7 @@ func (l limits) checkProcesses(m *meter) string {
 	if m.tmpfs != nil && unix.Fstatfs(int(m.tmpfs.Fd()), &fs) == nil {
 		inFiles = int64(fs.Blocks-fs.Bfree)*fs.Bsize + int64(fs.Files-fs.Ffree)*inodeSize
 	}
-	switch processes := survivors(); {
+	switch processes := m.processes(); {
 	case census.Threads(processes) > l.Processes:
 		return wire.Processes
 	case census.HoldMore(processes, l.Memory-inFiles):
@@ -137,38 +136,37 @@ func (l limits) checkDisk(m *meter) string {
 	if time.Since(m.began).Seconds()*fastestDisk < float64(l.Disk) {
 		return ""
 	}
-	if census.Size(m.folders)+census.Unlinked(survivors(), m.devices)-m.size > l.Disk {
+	if census.Size(m.folders)+census.Unlinked(m.processes(), m.devices)-m.size > l.Disk {
 		return wire.Disk
 	}
 	return ""
 }
 
-// checkReserve ends a run during which the disk has filled into its reserve,
-// by whatever means. A disk that was that full before still gives a little.
-func (m *meter) checkReserve() string {
-	const little = 1 << 20
-	if spare(m.folders) < min(0, m.spare-little) {
+// checkReserve ends a run if a disk that it writes to has filled, by whatever
+// means, into the part kept for the log.
+func checkReserve(m *meter) string {
+	if m.spare() < 0 {
 		return wire.Reserve
 	}
 	return ""
 }
 
-// spare returns the least free space of the disks that hold dirs, less their
-// reserve: a tenth of the disk, up to 1 GiB.
-func spare(dirs []string) int64 {
+// spare returns the least free space on the run's disks, less their reserve:
+// a quarter of the disk, up to 1 GiB.
+func (m *meter) spare() int64 {
 	least := int64(census.Unbounded)
-	for _, dir := range dirs {
+	for _, dir := range m.folders {
 		var fs unix.Statfs_t
 		if unix.Statfs(dir, &fs) == nil && fs.Blocks > 0 {
-			least = min(least, int64(fs.Bavail)*fs.Bsize-min(int64(fs.Blocks)*fs.Bsize/10, 1<<30))
+			least = min(least, int64(fs.Bavail)*fs.Bsize-min(int64(fs.Blocks)*fs.Bsize/4, 1<<30))
 		}
 	}
 	return least
 }
 
-func survivors() []census.Process {
+func (m *meter) processes() []census.Process {
 	if !hasChildren() {
 		return nil
 	}
-	return census.Descendants(os.Getpid())
+	return m.family.Members()
 }

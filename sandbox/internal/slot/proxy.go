@@ -16,6 +16,7 @@ func (r *run) useProxy(address string) {
 	url := "http://" + address
 	r.Env = append([]string{
 		"HTTP_PROXY=" + url, "HTTPS_PROXY=" + url, "http_proxy=" + url, "https_proxy=" + url,
+		"NODE_USE_ENV_PROXY=1",
 	}, r.Env...)
 }
 

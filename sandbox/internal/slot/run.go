@@ -26,6 +26,8 @@ type run struct {
 	beforeReport, afterReport []func()
 }
 
+var errNoRoom = errors.New("the disk is down to its reserve")
+
 // execError is a failure to execute the program, in a jail that was in order.
 type execError struct{ syscall.Errno }
 
@@ -36,7 +38,10 @@ func (r *run) supervise(j jail, gone <-chan struct{}) wire.Report {
 	var err error
 	r.pid, err = j.start(r)
 	wire.Close(r.stdio...)
-	if err != nil {
+	if errors.Is(err, errNoRoom) {
+		report.ExitCode, report.Exceeded = 128+int(unix.SIGKILL), wire.Reserve
+		return report
+	} else if err != nil {
 		if failed, ok := errors.AsType[execError](err); ok {
 			report.Errno = failed.Errno
 		}

@@ -19,6 +19,12 @@ import (
 // Name is a slot's argv[0].
 const Name = "kraal-slot"
 
+// Room for a slot itself, in a limit that it shares with its run.
+const (
+	Memory  = 8 << 20
+	Threads = 16
+)
+
 // The descriptors that a slot is started with.
 const (
 	socketFD = 3

@@ -60,6 +60,16 @@ func (v *View) Shows(path string) bool {
 	return false
 }
 
+// HidesWithin reports whether a hidden folder lies at or below a real path.
+func (v *View) HidesWithin(dir string) bool {
+	for path, shown := range v.Paths {
+		if !shown && Within(path, dir) {
+			return true
+		}
+	}
+	return false
+}
+
 // Edges returns the paths that differ from the folder above, parents first.
 func (v *View) Edges() []string {
 	var edges []string
@@ -76,10 +86,9 @@ func (v *View) Edges() []string {
 // that is shown, except for the listings of the folders above a hole.
 func (v *View) Whole() []string {
 	var whole []string
-	edges := v.Edges()
 	var add func(path string)
 	add = func(path string) {
-		if !slices.ContainsFunc(edges, func(e string) bool { return !v.Paths[e] && Within(e, path) }) {
+		if !v.HidesWithin(path) {
 			whole = append(whole, path)
 			return
 		}
@@ -90,7 +99,7 @@ func (v *View) Whole() []string {
 			}
 		}
 	}
-	for _, edge := range edges {
+	for _, edge := range v.Edges() {
 		if v.Paths[edge] {
 			add(edge)
 		}

@@ -39,6 +39,9 @@ func brief(workspace *os.Root, asked string) (string, error) {
 	var page bytes.Buffer
 	fmt.Fprintf(&page, "# %s\n\n%s\n", escape(asked), notice)
 	fmt.Fprintf(&page, "It ranks %s from %s by the words of the question.\n", count(found.searched, "passage"), count(len(r.Sources), "source"))
+	if len(found.unknown) > 0 {
+		fmt.Fprintf(&page, "No source mentions %s.\n", escape("“"+strings.Join(found.unknown, "” or “")+"”"))
+	}
 	done := fmt.Sprintf("Quoted %d of %s in %s", len(found.evidence), count(found.searched, "passage"), r.Report)
 	if found.answered {
 		page.WriteString("\n## Evidence, best match first\n")
@@ -54,9 +57,6 @@ func brief(workspace *os.Root, asked string) (string, error) {
 
 func writeNoAnswer(page *bytes.Buffer, found *findings) {
 	fmt.Fprintf(page, "\n## %s\n\nThe sources appear to hold no answer: no passage covers enough of the question.\n", noAnswer)
-	if len(found.unknown) > 0 {
-		fmt.Fprintf(page, "None of them mentions %s.\n", escape("“"+strings.Join(found.unknown, "” or “")+"”"))
-	}
 	page.WriteString("If they may say it in other words, ask again in those.\n")
 	if len(found.evidence) > 0 {
 		page.WriteString("\n## Nearest passages\n")

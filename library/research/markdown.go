@@ -3,6 +3,7 @@ package research
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"regexp"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/yuin/goldmark/parser"
 	render "github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
@@ -22,15 +24,42 @@ const cellBreak = " | "
 
 var (
 	frontMatter = regexp.MustCompile(`(?s)\A(?:---[ \t]*\n([\w-]+ *:.*?\n)(?:---|\.\.\.)|\+\+\+\n(.*?\n)\+\+\+)[ \t]*(?:\n|\z)`)
+	siteLink    = regexp.MustCompile(`^\[([^][]*)\]\(\{[{%][^()]*\)`)
+	deepNesting = regexp.MustCompile(`^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){101}`)
 	titleKey    = regexp.MustCompile(`(?m)^title *[:=] *["']?(.*?)["']? *$`)
 )
 
 func parseMarkdown(source []byte) ast.Node {
-	markdown := goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithParserOptions(parser.WithAttribute()))
+	markdown := goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithParserOptions(
+		parser.WithAttribute(),
+		parser.WithInlineParsers(util.Prioritized(siteLinkParser{}, 199)), // just ahead of ordinary links
+	))
 	return markdown.Parser().Parse(text.NewReader(source))
 }
 
+// siteLinkParser reads the label of a link whose address a site generator would
+// have filled in, such as [jobs]({{< ref "jobs" >}}). It is not valid Markdown.
+type siteLinkParser struct{}
+
+func (siteLinkParser) Trigger() []byte { return []byte{'['} }
+
+func (siteLinkParser) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.Node {
+	line, at := block.PeekLine()
+	m := siteLink.FindSubmatchIndex(line)
+	if m == nil {
+		return nil
+	}
+	block.Advance(m[1])
+	return ast.NewTextSegment(text.NewSegment(at.Start+m[2], at.Start+m[3]))
+}
+
 func readMarkdown(source []byte) (*document, error) {
+	for line := range bytes.Lines(source) {
+		// The parser's time grows with the square of either.
+		if len(line) > 100 && deepNesting.Match(line) || bytes.Count(line, []byte("](")) > 2000 {
+			return nil, errors.New("its Markdown nests over 100 deep, or has over 2,000 links on one line")
+		}
+	}
 	var doc document
 	if matter := frontMatter.Find(source); matter != nil {
 		if title := titleKey.FindSubmatch(matter); title != nil {

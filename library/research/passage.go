@@ -25,11 +25,15 @@ func (d *document) passages() []passage {
 		headings = d.trail(nil)
 		room     int // left in the last passage
 	)
-	for _, b := range d.blocks {
-		if b.kind == heading && len(b.text) <= passageSize {
-			open = append(slices.DeleteFunc(open, func(h block) bool { return h.level >= b.level }), b)
-			headings, room = d.trail(open), 0
-			continue
+	for i, b := range d.blocks {
+		if b.kind == heading {
+			open = slices.DeleteFunc(open, func(h block) bool { return h.level >= b.level })
+			if d.opensSection(i) {
+				open = append(open, b)
+			}
+			if headings, room = d.trail(open), 0; d.opensSection(i) {
+				continue
+			}
 		}
 		for piece := range pieces(b.text) {
 			if len(piece) > room || len(piece) < len(b.text) {
@@ -41,6 +45,13 @@ func (d *document) passages() []passage {
 		}
 	}
 	return all
+}
+
+// opensSection reports whether a heading names something below it. One that
+// does not is text like any other.
+func (d *document) opensSection(i int) bool {
+	return len(d.blocks[i].text) <= passageSize && i+1 < len(d.blocks) &&
+		(d.blocks[i+1].kind != heading || d.blocks[i+1].level > d.blocks[i].level)
 }
 
 func (d *document) trail(open []block) []string {

@@ -14,7 +14,7 @@ import (
 // The figures in this file were settled on questions about public documentation.
 const (
 	candidates  = 100 // passages read closely, of those that BM25 ranks first
-	maxEvidence = 8   // passages quoted
+	maxEvidence = 10  // passages quoted
 	weakest     = 0.5 // of the best score: a passage below it is not quoted
 	synonym     = 0.7 // what a synonym is worth beside the word asked
 	closeness   = 0.2 // bonus for keywords within one sentence, and again within one block

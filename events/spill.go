@@ -27,6 +27,15 @@ func Keep[T any](ctx context.Context, store Store, v T) (Spill[T], error) {
 	return Spill[T]{Blob: blob}, err
 }
 
+// KeepJSON is Keep for a value of any type, which comes back as JSON.
+func KeepJSON(ctx context.Context, store Store, v any) (Spill[json.RawMessage], error) {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return Spill[json.RawMessage]{}, err
+	}
+	return Keep[json.RawMessage](ctx, store, data)
+}
+
 // Load returns the value, wherever it is kept.
 func (s Spill[T]) Load(ctx context.Context, store Store) (T, error) {
 	if s.Blob.Size == 0 {

@@ -12,8 +12,6 @@ import (
 	"log/slog"
 	"math"
 	"net"
-	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
@@ -28,7 +26,8 @@ type Config struct {
 	Dir    string // JetStream's files go in its subfolder "jetstream"
 	Lock   string // the file that is locked while the server runs
 	Listen string // HOST:PORT; the default is a free port on loopback
-	Users  []User
+	// Users is called once the lock is held, so it may make keys in the folder.
+	Users  func() ([]User, error)
 	Logger *slog.Logger
 }
 
@@ -49,13 +48,6 @@ const lockWait = 2 * time.Second
 
 // Start takes the lock, starts the server and returns once it accepts clients.
 func Start(ctx context.Context, config Config) (*Server, error) {
-	options, err := config.options()
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(filepath.Dir(config.Lock), 0o700); err != nil {
-		return nil, err
-	}
 	s := &Server{lock: flock.New(config.Lock)}
 	waiting, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
@@ -65,7 +57,11 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if s.nats, err = server.NewServer(options); err != nil {
+	options, err := config.options()
+	if err == nil {
+		s.nats, err = server.NewServer(options)
+	}
+	if err != nil {
 		_ = s.lock.Unlock()
 		return nil, err
 	}
@@ -95,7 +91,10 @@ func (c Config) options() (*server.Options, error) {
 	if err != nil || portErr != nil {
 		return nil, problem.New(problem.Invalid, "cannot listen on %q", c.Listen).WithHint("write HOST:PORT, as in 127.0.0.1:4222")
 	}
-	if len(c.Users) == 0 {
+	users, err := c.Users()
+	if err != nil {
+		return nil, err
+	} else if len(users) == 0 {
 		return nil, problem.New(problem.Invalid, "a server without users would admit anyone")
 	}
 	options := &server.Options{
@@ -105,7 +104,7 @@ func (c Config) options() (*server.Options, error) {
 		// can be less than the streams already hold. The disk is the limit.
 		JetStreamMaxStore: math.MaxInt64 / 2, JetStreamMaxMemory: 64 << 20,
 	}
-	for _, user := range c.Users {
+	for _, user := range users {
 		options.Nkeys = append(options.Nkeys, &server.NkeyUser{Nkey: user.PublicKey, Permissions: &server.Permissions{
 			Publish:   &server.SubjectPermission{Allow: user.Publish},
 			Subscribe: &server.SubjectPermission{Allow: user.Subscribe},
@@ -117,12 +116,14 @@ func (c Config) options() (*server.Options, error) {
 // URL returns the address on which the server listens.
 func (s *Server) URL() string { return s.nats.ClientURL() }
 
-// InProcessConn returns a connection that bypasses the network. It implements
-// nats.InProcessConnProvider.
-func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.InProcessConn() }
-
-// Clients returns the number of open client connections.
-func (s *Server) Clients() int { return s.nats.NumClients() }
+// Clients returns how many client connections are open, and how many there have been.
+func (s *Server) Clients() (open int, ever uint64) {
+	stats, err := s.nats.Varz(nil)
+	if err != nil {
+		return s.nats.NumClients(), 0
+	}
+	return stats.Connections, stats.TotalConnections
+}
 
 // Close stops the server and then releases its lock.
 func (s *Server) Close() error {

@@ -6,6 +6,7 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Code is the kind of a problem. Codes are part of the JSON contract.
@@ -47,6 +48,22 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Brief returns e, which may be nil, as valid UTF-8 that is short enough for a
+// log that is kept for good.
+func (e *Error) Brief() *Error {
+	if e == nil {
+		return nil
+	}
+	cut := func(text string) string {
+		const limit = 2 << 10
+		if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) > limit {
+			return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
+		}
+		return text
+	}
+	return &Error{Code: e.Code, Message: cut(e.Message), Hint: cut(e.Hint)}
+}
 
 // From turns any error into a problem. The message is the whole of err's; the
 // code and hint are those of the first problem that it wraps. From(nil) is nil.

@@ -29,7 +29,10 @@ func JetStream(t testing.TB) jetstream.JetStream {
 	check(err)
 	dir, all := t.TempDir(), []string{">"}
 	server, err := embedded.Start(t.Context(), embedded.Config{
-		Dir: dir, Lock: filepath.Join(dir, "lock"), Users: []embedded.User{{PublicKey: public, Publish: all, Subscribe: all}},
+		Dir: dir, Lock: filepath.Join(dir, "lock"),
+		Users: func() ([]embedded.User, error) {
+			return []embedded.User{{PublicKey: public, Publish: all, Subscribe: all}}, nil
+		},
 	})
 	check(err)
 	t.Cleanup(func() { check(server.Close()) })

@@ -39,7 +39,7 @@ func TestEdits(t *testing.T) {
 		{"folder to file", `rm -r d; echo x >d`, "file d, deleted d/b, deleted d/e"},
 		{"folder to link", `rm -r d; ln -s empty d`, "link d, deleted d/b, deleted d/e"},
 		{"link retargeted", `rm l; ln -s a l`, "link l"},
-		{"link that leaves", `ln -s /usr/bin/env out; ln -s ../.. up`, "link out, link up"},
+		{"link that leaves", `ln -s /absent/python out; ln -s ../.. up`, "link out, link up"},
 		{"absolute link inside", `ln -s "$PWD/a" d/abs; ln -s "$PWD" top`, "link d/abs, link top"},
 		{"chmod 000", `mkdir n; echo x >n/f; chmod 000 n/f n a d .`, "file a, dir d, dir n, file n/f"},
 		{"read-only folder", `mkdir n; echo x >n/f; mkfifo n/p; chmod 555 n`, "dir n, file n/f"},

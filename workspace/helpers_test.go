@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -34,8 +35,8 @@ func check(t failer, err error) {
 
 func equal[T any](t failer, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("-want +got:\n%s", diff)
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("-want +got:\n%s", cmp.Diff(want, got))
 	}
 }
 

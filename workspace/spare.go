@@ -45,7 +45,10 @@ func (f *Folder) MkdirAll(name string) error {
 
 // RemoveEmpty deletes name if it is an empty folder, and reports whether it did.
 func (f *Folder) RemoveEmpty(name string) bool {
-	return checkPath(name) == nil && nil == f.site.descend(name, func(dir int, base, path string) error {
+	if checkPath(name) != nil {
+		return false
+	}
+	err := f.site.descend(name, func(dir int, base, path string) error {
 		if path != name {
 			return nil
 		}
@@ -56,6 +59,7 @@ func (f *Folder) RemoveEmpty(name string) bool {
 			return f.site.retire(dir, base, fd)
 		})
 	})
+	return err == nil
 }
 
 // descend calls visit for each step of the path name, with the open folder that

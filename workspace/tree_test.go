@@ -95,7 +95,7 @@ func TestLaterPacksOverride(t *testing.T) {
 func TestCheckoutIntoAUsersFolder(t *testing.T) {
 	r := newRig(t)
 	f := r.open(Spec{})
-	shell(t, f.Path(), `printf new >a; mkdir d; printf new >d/b; printf new >skip; ln -s a in; ln -s /etc out; ln -s in/../.. around`)
+	shell(t, f.Path(), `printf new >a; mkdir d; printf new >d/b; printf new >skip; ln -s a in; ln -s /absent out; ln -s in/../.. around`)
 	_, pack := save(t, f)
 	tree := r.load(pack)
 	outside := r.dir(`printf mine >target`)

@@ -31,6 +31,10 @@ func networkCases() cases {
 			}).fails("may not reach ***.invalid:80", "--host ***.invalid")
 			equal(j, s.Receipt.Denied, []string{"***.invalid:80"})
 		},
+		"Node's word for having no network": func(j *job) {
+			j.script(files{"main.sh": `echo "[cause]: Error: getaddrinfo EAI_AGAIN service.invalid" >&2; exit 1`}).
+				fails("may not reach service.invalid", "kraal skill grant demo --host service.invalid")
+		},
 		"a command has no network": func(j *job) {
 			j.needs("curl")
 			j.shell(`curl -s https://service.invalid/`).fails("may not reach service.invalid:443", "a command has no network")

@@ -18,8 +18,11 @@ import (
 	"github.com/kraal/kraal/internal/userfile"
 )
 
-// headSize is how much of a script is read to decide how to run it.
-const headSize = 4 << 10
+const (
+	// headSize is how much of a script is read to decide how to run it.
+	headSize      = 4 << 10
+	byteOrderMark = "\ufeff"
+)
 
 // program returns the command line up to the step's own arguments.
 func (r *run) program() ([]string, error) {
@@ -46,10 +49,8 @@ func (r *run) program() ([]string, error) {
 		return nil, problem.New(problem.Invalid, "nothing says how to run %s", r.title()).
 			WithHint("begin it with a line such as #!/bin/sh, or give it an extension such as .py or .js")
 	}
-	if isShell(path.Base(names[0])) && hasCRLF(head) {
-		// Run as it is, it could succeed and leave files whose names end in CR.
-		return nil, problem.New(problem.Invalid, "the shell script %s has Windows (CRLF) line endings", r.title()).
-			WithHint("save it with LF line endings, or run dos2unix on it, and add the skill again")
+	if err := r.checkShellText(path.Base(names[0]), head); err != nil {
+		return nil, err
 	}
 	found, err := r.lookPath(names...)
 	return slices.Concat([]string{found}, options, []string{script}), err
@@ -113,7 +114,7 @@ func noSuchScript(pkg fs.FS, dir, skill, script string) error {
 // options to give them.
 func interpreter(script string, head []byte) (names, options []string) {
 	extension := strings.ToLower(path.Ext(script))
-	line, _, _ := strings.Cut(strings.TrimPrefix(string(head), "\ufeff"), "\n")
+	line, _, _ := strings.Cut(strings.TrimPrefix(string(head), byteOrderMark), "\n")
 	line, hasShebang := strings.CutPrefix(line, "#!")
 	words := strings.Fields(line)
 	if extension == ".py" || !hasShebang || len(words) == 0 {
@@ -162,11 +163,20 @@ func byExtension(extension string) []string {
 	return nil
 }
 
-func isShell(name string) bool {
-	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh"}, name)
-}
-
-// hasCRLF reports whether most lines end in CRLF. A few may be a here-document's data.
-func hasCRLF(head []byte) bool {
-	return 2*bytes.Count(head, []byte("\r\n")) > bytes.Count(head, []byte("\n"))
+// checkShellText refuses a shell script as Windows editors save one. Run as it
+// is, it could succeed, yet skip its first line or end its files' names with CR.
+func (r *run) checkShellText(interpreter string, head []byte) error {
+	var fault string
+	switch {
+	case !slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh"}, interpreter):
+		return nil
+	case 2*bytes.Count(head, []byte("\r\n")) > bytes.Count(head, []byte("\n")): // a few may be a here-document's data
+		fault = "Windows (CRLF) line endings"
+	case bytes.HasPrefix(head, []byte(byteOrderMark)):
+		fault = "a byte order mark"
+	default:
+		return nil
+	}
+	return problem.New(problem.Invalid, "the shell script %s has %s", r.title(), fault).
+		WithHint("run dos2unix on it, or save it as plain UTF-8 with LF line endings, and add the skill again")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -37,7 +38,7 @@ func environmentCases() cases {
 		"the output folder is fresh": func(j *job) {
 			j.shell(`mkdir runs/2; : >runs/2/old`).prints("")
 			j.shell(`ls $SKILL_OUTPUT_DIR; basename $SKILL_OUTPUT_DIR`).prints("3")
-			j.shell(`rm -r runs; ln -s /tmp runs`).prints("")
+			j.shell(`rm -r runs; mkdir d; ln -s d runs`).prints("")
 			j.shell(`true`).fails(`"runs" in the workspace`, "another name")
 		},
 		"stopping is an error, not a failure": func(j *job) {
@@ -164,7 +165,7 @@ func outputCases() cases {
 			const manifest = `{"outputs": [{"path": "r.txt", "required": true}, {"path": "z", "required": true, "script": "other.sh"}]}`
 			requires := func(commands string) step { return j.script(files{"manifest.json": manifest, "main.sh": commands}) }
 			requires(`true`).fails("did not write the required output r.txt", "manifest.json")
-			requires(`ln -s /etc/hosts r.txt`).fails("required output", "")
+			requires(`ln -s elsewhere r.txt`).fails("required output", "")
 			requires(`rm r.txt; echo x >"$SKILL_OUTPUT_DIR/r.txt"`).prints("").yields("runs/3/r.txt")
 			j.shell(`echo x >r.txt; touch -t 200001010000 r.txt`)
 			requires(`true`).fails("required output", "")
@@ -200,16 +201,17 @@ func failureCases() cases {
 			for _, name := range []string{"convert.py", "convert", "scripts/covnert.py", "covnert.py"} {
 				equal(j, j.run(Request{Skills: skills, Script: name}).fails("demo has no script", `"scripts/convert.py"?`).ExitCode, 127)
 			}
-			for _, name := range []string{"scripts", "../../../../../bin/sh", "/bin/sh"} {
+			for _, name := range []string{"scripts", "../" + filepath.Base(j.skill(files{"a.sh": ""}).Root) + "/a.sh"} {
 				j.run(Request{Skills: skills, Script: name}).fails("demo has no script", "")
 			}
 		},
-		"CRLF": func(j *job) {
+		"saved on Windows": func(j *job) {
 			j.script(files{"main.sh": "#!/bin/bash\r\necho x >out\r\n"}).fails("CRLF", "dos2unix").yields()
+			j.script(files{"main.sh": "\ufeffcd d\necho x >out\n"}).fails("byte order mark", "dos2unix").yields()
 		},
 		"a write to the skill": func(j *job) {
 			j.script(files{"main.sh": `echo x >"$SKILL_DIR/out"`}).fails("read-only", "--working-dir skill")
-			j.script(files{"main.sh": `echo x >/usr/out`}).fails("status", "logs")
+			j.script(files{"main.sh": `echo "$0: line 1: /elsewhere/out: Read-only file system"; exit 1`}).fails("status", "logs")
 			j.needs("python3")
 			j.script(files{"main.sh": `python3 -c "open('$SKILL_DIR/out', 'w')"`}).fails("read-only", "--working-dir skill")
 		},

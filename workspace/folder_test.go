@@ -145,12 +145,12 @@ func TestSparseFileStaysSparse(t *testing.T) {
 	equal(t, pack.Size-pack.Manifest, blockSize)
 
 	restored := filepath.Join(r.open(Spec{Packs: []Pack{pack}}).Path(), "disk")
-	shell(t, f.Path(), "cmp disk "+restored)
 	var st unix.Stat_t
 	check(t, unix.Stat(restored, &st))
 	if st.Blocks*512 > 1<<20 {
 		t.Errorf("the restored file takes %d bytes", st.Blocks*512)
 	}
+	shell(t, f.Path(), "cmp disk "+restored)
 
 	check(t, errors.Join(file.Truncate(maxBytes+1), file.Close()))
 	_, err = f.Scan()

@@ -48,7 +48,7 @@ func (s *State) Catalog(v Viewer, budget int) (Catalog, error) {
 	var text strings.Builder
 	catalog := Catalog{Omitted: len(lines)}
 	for _, line := range lines {
-		if text.Len() == 0 && room < 0 || line.size(blurb) > room {
+		if line.size(blurb) > room {
 			break
 		}
 		room -= line.size(blurb)

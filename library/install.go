@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kraal/kraal/events"
@@ -217,10 +218,14 @@ func (s *State) supersede(e *entry, r *release) {
 		return
 	}
 	// A change elsewhere in a plugin must not free a blocked skill.
-	last := e.newest()
-	for _, k := range r.Skills {
-		if was := last.skill(k.Name); was != nil && r.Plugin && was.Content == k.Content && s.Blocked[blockKey(k.Name, last.Digest)] {
-			s.Blocked[blockKey(k.Name, r.Digest)] = true
+	for key := range s.Blocked {
+		name, digest, _ := strings.Cut(key, "@")
+		earlier, k := e.release(digest), r.skill(name)
+		if earlier == nil || k == nil || !r.Plugin {
+			continue
+		}
+		if was := earlier.skill(name); was != nil && was.Content == k.Content {
+			s.Blocked[blockKey(name, r.Digest)] = true
 		}
 	}
 }

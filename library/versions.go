@@ -9,7 +9,8 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 )
 
-// Latest, in place of a digest, makes Use remove a pin.
+// Latest, in place of a digest, makes Use choose the newest version. It leaves
+// no pin, unless an agent needs one to get past everyone's.
 const Latest = "latest"
 
 // Use pins everyone, or one agent, to a version of a package, until the next
@@ -19,7 +20,7 @@ const Latest = "latest"
 type Use struct {
 	Agent  string `json:"agent,omitempty"`
 	Name   string `json:"name"`
-	Digest string `json:"digest"` // any unique prefix, or Latest
+	Digest string `json:"digest"` // any unique prefix, Latest, or Inherit to remove the pin
 }
 
 // Decide implements Command.
@@ -29,7 +30,10 @@ func (c Use) Decide(s *State, _ time.Time) ([]events.Payload, error) {
 		return nil, err
 	}
 	e, pin := f.entry, ""
-	if c.Digest != Latest {
+	if c.Digest == Latest && c.Agent != "" && e.Pins[""] != "" {
+		c.Digest = f.versions()[0].Digest
+	}
+	if c.Digest != Latest && c.Digest != string(Inherit) {
 		r, err := f.findVersion(c.Digest, c.Agent)
 		if err != nil {
 			return nil, err

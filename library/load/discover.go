@@ -239,7 +239,9 @@ func (s *survey) leaveOutOthers(c *candidate) {
 	c.skip = map[*node]bool{}
 	for n := range c.dir.all(c.skip) {
 		for _, child := range n.children {
-			c.skip[child] = !needed[child] && !c.lists(child) && (child.skillFile() != nil || len(s.byDir[child]) > 0)
+			if !needed[child] && !c.lists(child) && (child.skillFile() != nil || len(s.byDir[child]) > 0) {
+				c.skip[child] = true
+			}
 		}
 	}
 }

@@ -74,11 +74,11 @@ func (r *report) lintName(dir, file *node, doc document, f field) {
 		return
 	}
 	if err := checkName(name); err != nil {
-		r.add(Warning, Error, file, line, err)
+		r.add(silent, Error, file, line, err)
 	}
 	if clean := library.CleanName(name); clean != name {
 		r.add(Warning, silent, file, line, invalid("the skill is called %q here", cmp.Or(clean, dir.name)).
-			WithHint(`a name cannot hold : @ / or \`))
+			WithHint(`a name cannot hold : @ / or \, or start or end with a hyphen or dot`))
 	}
 	if !dir.unnamed && norm.NFKC.String(name) != norm.NFKC.String(dir.name) {
 		r.add(Warning, Error, file, line, invalid("the name %.80q differs from the folder's, %q", name, dir.name).WithHint("rename one of them"))

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,10 +8,6 @@ import (
 	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/library"
 )
-
-// maxParts is the most JSON that all of a plugin but its skills may take, so
-// that it fits one Install beside at least one skill.
-const maxParts = library.MaxInstall / 2
 
 // readPlugin parses what a plugin has besides its skills.
 func (c *candidate) readPlugin(skills []*skill) {
@@ -24,6 +19,11 @@ func (c *candidate) readPlugin(skills []*skill) {
 	c.readServers()
 	c.readWorkflow()
 
+	if len(c.Skills)+len(c.Tools)+len(c.Roles)+len(c.Servers) == 0 && c.Workflow == nil {
+		c.note(c.mainFile(), invalid("plugin %q is left out: it has no skill, tool, agent, MCP server or template", c.Name))
+		c.refused = true
+		return
+	}
 	var foreign []string
 	for _, name := range []string{"agents", "commands", "hooks", "hooks.json"} {
 		if n := c.dir.at(name); n != nil && n.at("openai.yaml") == nil {
@@ -33,21 +33,6 @@ func (c *candidate) readPlugin(skills []*skill) {
 	if len(foreign) > 0 {
 		c.note(c.mainFile(), invalid("Kraal does not use the plugin's %s", strings.Join(foreign, ", ")))
 	}
-	parts := c.Package
-	parts.Skills = nil
-	switch {
-	case len(c.Skills)+len(c.Tools)+len(c.Roles)+len(c.Servers) == 0 && c.Workflow == nil:
-		c.note(c.mainFile(), invalid("plugin %q is left out: it has no skill, tool, agent, MCP server or template", c.Name))
-		c.refused = true
-	case encodedSize(parts) > maxParts:
-		c.refuse(c.mainFile(), tooLarge("the plugin's tools, agents and steps take more than the limit of %s to describe", userfile.Size(maxParts)).
-			WithHint("move long commands into scripts, or split the plugin"))
-	}
-}
-
-func encodedSize(v any) int {
-	encoded, _ := json.Marshal(v) // the library's types always encode
-	return len(encoded)
 }
 
 // readServers notes the names of the plugin's MCP servers. They are in a file

@@ -10,9 +10,13 @@ import (
 	"github.com/kraal/kraal/library"
 )
 
-// maxDescription is how many characters of a description the library keeps:
-// twice what the specification allows.
-const maxDescription = 2048
+// What the library keeps of a skill's frontmatter.
+const (
+	maxDescription = 2048 // characters: twice what the specification allows
+	maxTags        = 64
+
+	maxListing userfile.Size = 16 << 10 // all of it, as JSON
+)
 
 const (
 	keyEnabled = "default_enabled"
@@ -90,13 +94,13 @@ func (r *report) readSkill(dir, pkg *node) *skill {
 			WithHint(`add "description:" to the frontmatter, saying what it does and when to use it`))
 	case k.Name == "" || !utf8.ValidString(k.Dir):
 		r.fail(file, doc.opens, invalid("the skill has no usable name or folder name").WithHint(`add "name:", and give the folder that name`))
+	case userfile.Size(encodedSize(k.Skill)) > maxListing:
+		r.fail(file, doc.opens, tooLarge("its description, tags and tools come to more than the limit of %s", maxListing).WithHint("shorten them"))
 	default:
 		return k
 	}
 	return nil
 }
-
-const maxTags = 64
 
 // readRestrictions also looks under metadata, where the specification has
 // authors put keys that it does not define.

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"sync"
@@ -20,7 +21,7 @@ const (
 	sharedFiles = 300
 
 	uploads   = 4   // at once
-	skillPage = 100 // skills in one reply
+	skillPage = 50  // skills in one reply
 	packSize  = 512 // more JSON than a package's packs and root add to it
 )
 
@@ -79,6 +80,11 @@ func (a *adder) advance(bytes int64) {
 	}
 }
 
+func encodedSize(v any) int {
+	encoded, _ := json.Marshal(v) // the library's types always encode
+	return len(encoded)
+}
+
 // groups puts small lone skills together, and leaves every other package alone.
 func groups(packages []*candidate) (all [][]*candidate) {
 	var (
@@ -127,8 +133,8 @@ func upload(ctx context.Context, store events.Store, group []*candidate) error {
 	for _, c := range group {
 		c.Pack = pack
 		if template := c.dir.at(templateDir); c.Workflow != nil && template != nil {
-			builder := workspace.NewBuilder()
-			if err := builder.AddFS(nodeFS{root: template}, ".", nil); err != nil {
+			builder, _, err := collect(nodeFS{root: template})
+			if err != nil {
 				return err
 			}
 			if c.Workflow.Pack, err = builder.Upload(ctx, store); err != nil {

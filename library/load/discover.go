@@ -27,6 +27,9 @@ type survey struct {
 // discover returns a candidate for each plugin, and for each skill outside them.
 func discover(root *node) ([]*candidate, report) {
 	s := &survey{byDir: map[*node][]*candidate{}}
+	if root.remark != nil {
+		s.note(root, root.remark)
+	}
 	s.walk(root, false)
 	var alone []*candidate
 	unclaimed := slices.DeleteFunc(slices.Clone(s.skills), func(dir *node) bool { return s.claim(dir, (*candidate).lists) })

@@ -59,7 +59,7 @@ func (doc document) fields() (all, broken fields, err error) {
 		return fieldsOf(root), nil, nil
 	}
 	for _, part := range doc.parts() {
-		if root, err := parseAt(part.text, part.line); problem.Is(err, problem.TooLarge) {
+		if root, err := parseAt(strings.ReplaceAll(part.text, "\n\t", "\n  "), part.line); problem.Is(err, problem.TooLarge) {
 			return nil, nil, err
 		} else if err == nil && root.Kind == yaml.MappingNode {
 			all = append(all, fieldsOf(root)...)

@@ -27,6 +27,7 @@ type node struct {
 	target   string // of a link
 	err      error  // why it could not be listed
 	unnamed  bool   // a folder that stands for an archive or a single file
+	remark   error  // on what was given, as a whole
 
 	open func() (io.ReadCloser, error)
 	held atomic.Pointer[[]byte] // its content, once read

@@ -45,6 +45,9 @@ func openPath(given string) (*node, error) {
 		file := root.newChild("SKILL.md", 0)
 		file.shown, file.size = root.shown, info.Size()
 		file.open = func() (io.ReadCloser, error) { return os.Open(source) }
+		if beside, _ := os.ReadDir(filepath.Dir(abs)); isSkillFile(filepath.Base(abs)) && len(beside) > 1 {
+			root.remark = invalid("only this file is taken, not those beside it").WithHint("give its folder if they belong to the skill")
+		}
 		return root, nil
 	case ext != ".zip" && ext != ".skill":
 	case userfile.Size(info.Size()) > maxArchive:

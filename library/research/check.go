@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +14,7 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 )
 
-var citationLine = regexp.MustCompile(`^(?:[—–-]+ *)?\[(\d+)\] *(.*)$`)
+var citationLine = pattern(`^(?:[—–-]+ *)?\[(\d+)\] *(.*)$`)
 
 // quotation is a block quote in the report, with the paragraph after it.
 type quotation struct {
@@ -86,7 +85,7 @@ type checker struct {
 }
 
 func (c *checker) verify(q quotation) error {
-	cited := citationLine.FindStringSubmatch(q.citation)
+	cited := citationLine().FindStringSubmatch(q.citation)
 	if cited == nil {
 		return problem.New(problem.Failed, "no citation follows it").WithHint("add a paragraph such as: — [3] `docs/jobs.md`")
 	}

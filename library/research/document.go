@@ -119,6 +119,9 @@ func squash(text string) string {
 	var last, gap rune
 	for _, r := range text {
 		switch {
+		case gap == 0 && ' ' < r && r <= '~': // most text; the last case, made quick
+			out.WriteByte(byte(r))
+			last = r
 		case unicode.IsSpace(r):
 			if gap != '\n' {
 				gap = r

@@ -1,31 +1,30 @@
 package research
 
 import (
-	"regexp"
 	"strings"
 )
 
 var (
-	asciiWord = regexp.MustCompile(`[!-~]+`)
+	asciiWord = pattern(`[!-~]+`)
 	// markup finds what Markdown or a common dialect might act on within a line:
 	// emphasis, code, links, tags, entities, maths, emoji and bare addresses.
-	markup = regexp.MustCompile("[\\\\`*\\[\\]<{~@]|(?:^|[^[:alnum:]])_|_(?:$|[^[:alnum:]])|&#?\\w+;|\\$\\D|://|(?i:www\\.)|:\\w+:|^#+$")
+	markup = pattern("[\\\\`*\\[\\]<{~@]|(?:^|[^[:alnum:]])_|_(?:$|[^[:alnum:]])|&#?\\w+;|\\$\\D|://|(?i:www\\.)|:\\w+:|^#+$")
 	// blockStart finds what would begin a heading, list, quotation or rule.
-	blockStart = regexp.MustCompile(`^(\d*)([#>+=-]|[.)](?: |$))`)
-	backticks  = regexp.MustCompile("`+")
+	blockStart = pattern(`^(\d*)([#>+=-]|[.)](?: |$))`)
+	backticks  = pattern("`+")
 )
 
 // escape returns Markdown that shows one line of text as it is. Words that hold
 // markup are set as code, which reads better unrendered than backslashes do.
 func escape(text string) string {
-	text = asciiWord.ReplaceAllStringFunc(squash(text), func(word string) string {
-		if !markup.MatchString(word) {
+	text = asciiWord().ReplaceAllStringFunc(squash(text), func(word string) string {
+		if !markup().MatchString(word) {
 			return word
 		}
 		bare := strings.TrimRight(word, ".,")
 		return codeSpan(bare) + word[len(bare):]
 	})
-	if m := blockStart.FindStringSubmatch(text); m != nil && (m[1] == "") != strings.ContainsAny(m[2], ".)") {
+	if m := blockStart().FindStringSubmatch(text); m != nil && (m[1] == "") != strings.ContainsAny(m[2], ".)") {
 		return m[1] + `\` + text[len(m[1]):]
 	}
 	return text
@@ -41,7 +40,7 @@ func codeSpan(text string) string {
 
 // fence returns a run of backticks longer than any in the text.
 func fence(text string, least int) string {
-	for _, run := range backticks.FindAllString(text, -1) {
+	for _, run := range backticks().FindAllString(text, -1) {
 		least = max(least, len(run)+1)
 	}
 	return strings.Repeat("`", least)

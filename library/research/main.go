@@ -11,7 +11,9 @@ package research
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/kraal/kraal/internal/problem"
 )
@@ -40,7 +42,7 @@ func Main(args []string) int {
 	if err != nil {
 		return fail(err)
 	}
-	defer workspace.Close()
+	defer func() { _ = workspace.Close() }()
 	done, err := step(workspace, os.Getenv("JOB_TASK"))
 	if err != nil {
 		return fail(err)
@@ -49,8 +51,7 @@ func Main(args []string) int {
 	return 0
 }
 
-// fail puts the cause and the hint on one line, since a job's error shows the
-// last line that its script wrote.
+// fail prints the cause and the hint on one line.
 func fail(err error) int {
 	p := problem.From(err)
 	fmt.Fprintln(os.Stderr, strings.TrimSuffix(p.Message+"; "+p.Hint, "; "))
@@ -63,4 +64,10 @@ func count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// pattern compiles an expression at first use, since every start of the binary
+// would otherwise pay for it.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

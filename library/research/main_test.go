@@ -92,7 +92,7 @@ func wantText(t testing.TB, text string, parts ...string) {
 
 func TestExitStatus(t *testing.T) {
 	j := newJob(t, files{"jobs.md": jobsPage})
-	t.Chdir(j.Root.Name())
+	t.Chdir(j.Name())
 	t.Setenv("JOB_TASK", crashQuestion)
 	for _, c := range []struct {
 		args []string

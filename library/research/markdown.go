@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"regexp"
 	"strings"
 
 	"github.com/yuin/goldmark"
@@ -23,10 +22,10 @@ import (
 const cellBreak = " | "
 
 var (
-	frontMatter = regexp.MustCompile(`(?s)\A(?:---[ \t]*\n([\w-]+ *:.*?\n)(?:---|\.\.\.)|\+\+\+\n(.*?\n)\+\+\+)[ \t]*(?:\n|\z)`)
-	siteLink    = regexp.MustCompile(`^\[([^][]*)\]\(\{[{%][^()]*\)`)
-	deepNesting = regexp.MustCompile(`^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){101}`)
-	titleKey    = regexp.MustCompile(`(?m)^title *[:=] *["']?(.*?)["']? *$`)
+	frontMatter = pattern(`(?s)\A(?:---[ \t]*\n([\w-]+ *:.*?\n)(?:---|\.\.\.)|\+\+\+\n(.*?\n)\+\+\+)[ \t]*(?:\n|\z)`)
+	siteLink    = pattern(`^\[([^][]*)\]\(\{[{%][^()]*\)`)
+	deepNesting = pattern(`^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){101}`)
+	titleKey    = pattern(`(?m)^title *[:=] *["']?(.*?)["']? *$`)
 )
 
 func parseMarkdown(source []byte) ast.Node {
@@ -45,7 +44,7 @@ func (siteLinkParser) Trigger() []byte { return []byte{'['} }
 
 func (siteLinkParser) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.Node {
 	line, at := block.PeekLine()
-	m := siteLink.FindSubmatchIndex(line)
+	m := siteLink().FindSubmatchIndex(line)
 	if m == nil {
 		return nil
 	}
@@ -56,13 +55,13 @@ func (siteLinkParser) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast
 func readMarkdown(source []byte) (*document, error) {
 	for line := range bytes.Lines(source) {
 		// The parser's time grows with the square of either.
-		if len(line) > 100 && deepNesting.Match(line) || bytes.Count(line, []byte("](")) > 2000 {
+		if len(line) > 100 && deepNesting().Match(line) || bytes.Count(line, []byte("](")) > 2000 {
 			return nil, errors.New("its Markdown nests over 100 deep, or has over 2,000 links on one line")
 		}
 	}
 	var doc document
-	if matter := frontMatter.Find(source); matter != nil {
-		if title := titleKey.FindSubmatch(matter); title != nil {
+	if matter := frontMatter().Find(source); matter != nil {
+		if title := titleKey().FindSubmatch(matter); title != nil {
 			doc.title = squash(string(title[1]))
 		}
 		source = source[len(matter):]

@@ -1,7 +1,6 @@
 package research
 
 import (
-	"regexp"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -15,10 +14,10 @@ const maxQuestionSize = 8 << 10
 var (
 	// framing is how Chinese and Japanese ask, whatever the subject. Japanese
 	// writes most of its grammar in hiragana, so that goes too.
-	framing = regexp.MustCompile(`为什么|為什麼|是什么|什么|什麼|怎么样|怎么办|怎么|怎麼|怎样|怎樣|如何|是否|能否|能不能|可不可以|有没有|可以|应该|應該|` +
+	framing = pattern(`为什么|為什麼|是什么|什么|什麼|怎么样|怎么办|怎么|怎麼|怎样|怎樣|如何|是否|能否|能不能|可不可以|有没有|可以|应该|應該|` +
 		`需要|才能|哪些|哪里|哪个|多少|多久|请问|請問|我们|时候|一个|一下|方法|[的了吗嗎呢吧是在和把被让我你它谁有都会能要里]|教えて|何|\p{Hiragana}+`)
 	// capitalised finds a name: a word with a capital that no sentence's start explains.
-	capitalised = regexp.MustCompile(`[^.?!:\s]\s+(\p{Lu}[\pL\d]+)|([\pL\d]+\p{Lu}[\pL\d]*)`)
+	capitalised = pattern(`[^.?!:\s]\s+(\p{Lu}[\pL\d]+)|([\pL\d]+\p{Lu}[\pL\d]*)`)
 )
 
 // question is what a passage must speak of to be evidence.
@@ -39,7 +38,7 @@ func parseQuestion(asked string) (question, error) {
 		return nil, problem.New(problem.TooLarge, "the question is longer than %d KiB", maxQuestionSize>>10).
 			WithHint("ask one thing, and give the background as an input")
 	}
-	words := slices.DeleteFunc(slices.Collect(search.Words(framing.ReplaceAllString(asked, " "))), search.IsFunctionWord)
+	words := slices.DeleteFunc(slices.Collect(search.Words(framing().ReplaceAllString(asked, " "))), search.IsFunctionWord)
 	if len(words) == 0 {
 		words = slices.Collect(search.Words(asked))
 	}
@@ -72,7 +71,7 @@ func parseQuestion(asked string) (question, error) {
 // title case throughout gives no sign of which words those are.
 func namesIn(asked string) []string {
 	var names []string
-	for _, m := range capitalised.FindAllStringSubmatch(asked, -1) {
+	for _, m := range capitalised().FindAllStringSubmatch(asked, -1) {
 		names = append(names, termsOf(m[1]+m[2])...)
 	}
 	if slices.ContainsFunc(names, search.IsFunctionWord) {

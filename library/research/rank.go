@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func answerBar(passages int) float64 {
 	return min(0.27+0.065*math.Log10(float64(max(passages, 20))), 0.47)
 }
 
-var sentenceEnd = regexp.MustCompile(`[.?!]\s|[。？！\n]`)
+var sentenceEnd = pattern(`[.?!]\s|[。？！\n]`)
 
 // findings is what the sources hold on a question.
 type findings struct {
@@ -117,7 +116,7 @@ func (e *evidence) judge(q question) {
 	}
 	for _, b := range e.blocks {
 		terms := slices.Clone(above)
-		for _, sentence := range sentenceEnd.Split(b.text, -1) {
+		for _, sentence := range sentenceEnd().Split(b.text, -1) {
 			own := termsOf(sentence)
 			bestSentence = max(bestSentence, q.heldBy(own))
 			terms = append(terms, own...)

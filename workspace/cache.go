@@ -40,7 +40,8 @@ type Cache struct {
 
 	mu       sync.Mutex
 	packages map[Pack]*unpacked
-	idle     []*site // oldest first
+	parts    map[string]*unpacked // folders of packages, by path
+	idle     []*site              // oldest first
 	closed   bool
 }
 
@@ -56,7 +57,7 @@ type unpacked struct {
 // NewCache makes a cache below dir, which several may share. Jobs' folders are
 // given to owner, unless that is nil.
 func NewCache(dir string, store events.Store, owner *Owner) (*Cache, error) {
-	c := &Cache{store: store, owner: owner, packages: map[Pack]*unpacked{}}
+	c := &Cache{store: store, owner: owner, packages: map[Pack]*unpacked{}, parts: map[string]*unpacked{}}
 	if err := c.settleIn(dir); err != nil {
 		return nil, fmt.Errorf("make the workspace cache: %w", err)
 	}

@@ -51,9 +51,13 @@ func (c *Cache) Open(ctx context.Context, spec Spec) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := c.takeIdle(spec.Agent, template)
+	return c.open(ctx, spec.Agent, template, spec.Packs)
+}
+
+func (c *Cache) open(ctx context.Context, agent string, template *unpacked, packs []Pack) (_ *Folder, err error) {
+	s := c.takeIdle(agent, template)
 	if s == nil {
-		if s, err = c.newSite(spec.Agent, template); err != nil {
+		if s, err = c.newSite(agent, template); err != nil {
 			return nil, err
 		}
 	}
@@ -64,8 +68,8 @@ func (c *Cache) Open(ctx context.Context, spec Spec) (*Folder, error) {
 		}
 	}
 	f.opened, err = c.fileClock()
-	if f.looked = f.opened; err == nil && slices.ContainsFunc(spec.Packs, func(p Pack) bool { return p != Pack{} }) {
-		err = f.restore(ctx, spec.Packs)
+	if f.looked = f.opened; err == nil && slices.ContainsFunc(packs, func(p Pack) bool { return p != Pack{} }) {
+		err = f.restore(ctx, packs)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.delete())

@@ -6,19 +6,44 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"strings"
 
 	"github.com/kraal/kraal/internal/problem"
 )
 
-// Scratch opens a writable copy of a folder that [Cache.Package] returned, for
-// the same agent as f. The caller must close it.
-func (f *Folder) Scratch(ctx context.Context, packageDir string) (*Folder, error) {
-	c := f.site.cache
-	pack, ok := c.packAt(packageDir)
-	if !ok {
-		return nil, fmt.Errorf("%s is not a package of this cache", packageDir)
+// Scratch opens a writable copy of dir, which is a folder that [Cache.Package]
+// returned or one below it, for the same agent as f. The caller must close it.
+func (f *Folder) Scratch(ctx context.Context, dir string) (*Folder, error) {
+	template := f.site.cache.part(dir)
+	if template == nil {
+		return nil, fmt.Errorf("%s is not in a package of this cache", dir)
 	}
-	return c.Open(ctx, Spec{Agent: f.site.agent, Template: pack})
+	return f.site.cache.open(ctx, f.site.agent, template, nil)
+}
+
+// part returns the folder dir of a package as a template of its own, or nil.
+func (c *Cache) part(dir string) *unpacked {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if part, ok := c.parts[dir]; ok {
+		return part
+	}
+	for _, u := range c.packages {
+		prefix, inside := strings.CutPrefix(dir+"/", u.dir+"/")
+		if !inside || prefix != "" && u.tree.items[path.Clean(prefix)].Kind != Dir {
+			continue
+		}
+		part := &unpacked{dir: dir, tree: &Tree{items: index{}}}
+		for name, it := range u.tree.items {
+			if it.Path, inside = strings.CutPrefix(name, prefix); inside {
+				part.tree.items[it.Path] = it
+				part.bytes += it.Size
+			}
+		}
+		c.parts[dir] = part
+		return part
+	}
+	return nil
 }
 
 // Aside writes one file in a new folder outside the workspace, which everyone
@@ -28,17 +53,6 @@ func (f *Folder) Aside(name string, data []byte) (dir string, err error) {
 	f.asides = append(f.asides, dir)
 	file := path.Join(dir, path.Base(name))
 	return dir, cmp.Or(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755), os.WriteFile(file, data, 0o644), os.Chmod(file, 0o644))
-}
-
-func (c *Cache) packAt(dir string) (Pack, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for pack, u := range c.packages {
-		if u.dir == dir {
-			return pack, true
-		}
-	}
-	return Pack{}, false
 }
 
 // Take moves a file or link that the last scan of from reported into f, under

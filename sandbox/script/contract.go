@@ -109,7 +109,7 @@ func (r *run) readContract() (c contract, err error) {
 			func(o output) bool { return o.Script != "" && path.Clean(o.Script) != r.title() })
 	}
 	c.workingDir = cmp.Or(r.WorkingDir, c.WorkingDir, inWorkspace)
-	c.timeout = cmp.Or(r.Timeout, time.Duration(c.Timeout))
+	c.timeout = cmp.Or(r.Timeout, time.Duration(c.Timeout), r.DefaultTimeout)
 	if c.failure, err = c.settings.failure(); err != nil {
 		return c, err
 	}

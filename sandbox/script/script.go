@@ -23,7 +23,7 @@ import (
 // Skill is a skill on this worker's disk.
 type Skill struct {
 	Name string
-	Root string // its package, as [workspace.Cache.Package] returned it
+	Root string // its plugin, or itself: in a folder from [workspace.Cache.Package]
 	Dir  string // its folder below Root; "." if they are the same
 }
 
@@ -51,8 +51,10 @@ type Request struct {
 
 	Stdin string
 	// WorkingDir and Timeout override the skill's, unless they are zero.
-	WorkingDir     string
-	Timeout        time.Duration
+	WorkingDir string
+	Timeout    time.Duration
+	// DefaultTimeout applies if neither sets one. If zero, the sandbox's does.
+	DefaultTimeout time.Duration
 	Stdout, Stderr io.Writer // nil discards
 
 	// Hosts and Secrets are granted to the step, and to its skills' MCP servers.

@@ -91,6 +91,11 @@ func workingFolderCases() cases {
 			j.run(Request{Shell: "true", WorkingDir: "home"}).fails(`"home" is not a working folder`, "workspace")
 			j.run(Request{Shell: "true", WorkingDir: "skill"}).fails("names no skill", "")
 		},
+		"a copy of one plugin in a collection": func(j *job) {
+			skill := j.skill(files{"other/x": "", "p/shared": "", "p/s/main.sh": `ls "$PLUGIN_ROOT"; : >new`})
+			skill.Root, skill.Dir = filepath.Join(skill.Root, "p"), "s"
+			j.run(Request{Skills: []Skill{skill}, Script: "main.sh", WorkingDir: "skill"}).prints("s\nshared").yields("runs/1/new")
+		},
 		"a private copy of the skill": func(j *job) {
 			content := files{"state": "0", "skill.runtime.json": `{"working_dir": "skill"}`, "main.sh": `
 				ls; cat state; echo 1 >state; mkdir d; echo x >"$(dirname "$0")/d/new"; chmod 555 d
@@ -195,6 +200,8 @@ func failureCases() cases {
 			content := files{"main.sh": "sleep $1", "skill.runtime.json": `{"timeout": "20ms"}`}
 			equal(j, j.script(content, "60").fails("20ms", "").Failure.Code, problem.Limit)
 			j.run(Request{Skills: []Skill{j.skill(content)}, Script: "main.sh", Args: []string{"0.05"}, Timeout: time.Minute}).prints("")
+			j.run(Request{Skills: []Skill{j.skill(content)}, Script: "main.sh", Args: []string{"60"}, DefaultTimeout: time.Hour}).fails("20ms", "")
+			j.run(Request{Shell: "sleep 60", DefaultTimeout: 30 * time.Millisecond}).fails("30ms", "")
 		},
 		"no such script": func(j *job) {
 			skills := []Skill{j.skill(files{"scripts/convert.py": ""})}

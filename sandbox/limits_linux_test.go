@@ -67,7 +67,7 @@ func testLimits(t *testing.T, b *bench) {
 
 	t.Run("up to the limits is fine", func(t *testing.T) {
 		c := b.shell(t, `for i in 1 2 3 4 5 6 7; do `+mib+` >$i; done; mv input renamed; echo more >>renamed
-			for i in $(seq 20); do sleep 0.1 & done; probe hold 64 100; wait; `+mib)
+			for i in $(seq 20); do sleep 0.1 & done; probe hold 72 400 true; wait; `+mib)
 		input := filepath.Join(c.Folders[0].Host, "input") // what was there before does not count
 		write(t, input, "")
 		must(t, os.Chmod(input, 0o666))

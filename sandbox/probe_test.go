@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"time"
@@ -46,13 +47,18 @@ func talkToProxy(args []string) error {
 	return cmp.Or(err, copyErr)
 }
 
-// holdMemory touches some MiB, and keeps them for some milliseconds.
+// holdMemory touches some MiB, and keeps them for some milliseconds. Given a
+// program, it starts that again and again meanwhile.
 func holdMemory(args []string) error {
 	memory, err := unix.Mmap(-1, 0, number(args[0])<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	for i := 0; i < len(memory); i += 4096 {
 		memory[i] = 1
 	}
-	time.Sleep(time.Duration(number(args[1])) * time.Millisecond)
+	end := time.Now().Add(time.Duration(number(args[1])) * time.Millisecond)
+	for len(args) > 2 && err == nil && time.Now().Before(end) {
+		err = exec.Command(args[2]).Run()
+	}
+	time.Sleep(time.Until(end))
 	return err
 }
 

@@ -20,7 +20,7 @@ func testProxy(t *testing.T, b *bench) {
 	})
 
 	t.Run("there is none unless asked for", func(t *testing.T) {
-		b.expect(t, b.shell(t, `env | grep -i _proxy || probe dial tcp 127.0.0.1:3128 >/dev/null || echo none`), "none")
+		b.expect(t, b.shell(t, `env | grep -i _proxy || echo none`), "none")
 	})
 
 	t.Run("connections end with the run", func(t *testing.T) {

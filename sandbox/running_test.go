@@ -2,10 +2,10 @@ package sandbox
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -139,14 +139,15 @@ func TestNewRefusesBadSettings(t *testing.T) {
 
 func TestCloseEndsRunsAndLeavesNothing(t *testing.T) {
 	b := newBench(t, Config{})
-	c := b.shell(t, "echo ready; sleep 30")
-	said, stdout := io.Pipe()
-	c.Stdout = stdout
+	c := b.shell(t, "probe proxy hello; sleep 30")
 	closed := make(chan error)
-	go func() {
-		_, err := bufio.NewReader(said).ReadString('\n')
-		closed <- cmp.Or(err, b.Close())
-	}()
+	c.Proxy = func(net.Conn) { // it may start runs of its own, even while Close waits
+		go func() { closed <- b.Close() }()
+		for err := error(nil); err == nil; {
+			_, err = b.Run(t.Context(), Command{Args: []string{"true"}})
+		}
+		_, _ = b.Layout()
+	}
 	if _, err := b.Run(t.Context(), c); !problem.Is(err, problem.Unavailable) {
 		t.Errorf("error %v", err)
 	}

@@ -35,10 +35,10 @@ type Sandbox struct {
 
 	closed context.Context
 	close  context.CancelCauseFunc
-	inUse  sync.RWMutex // read-locked by whatever Close must wait for
 
-	preparing sync.Mutex
-	site      *site
+	mu    sync.Mutex // held while the site is prepared
+	site  *site
+	inUse sync.WaitGroup // counts runs, which begin only under mu
 }
 
 // New checks the settings. It starts nothing until the first run.
@@ -115,13 +115,12 @@ func (s *Sandbox) LookPath(name string) (string, error) {
 // Run runs c to its end. An error means that it could not be started, or that
 // ctx ended, which kills all its processes.
 func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
-	site, err := s.ready()
-	if err != nil {
+	if err := s.begin(); err != nil {
 		return Result{}, err
 	}
-	s.inUse.RLock()
-	defer s.inUse.RUnlock()
-	if err := cmp.Or(context.Cause(s.closed), context.Cause(ctx)); err != nil {
+	defer s.inUse.Done()
+	site, err := s.ready()
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return Result{}, err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
@@ -133,8 +132,8 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 // ready prepares the site on first use. A failure is not remembered, so that
 // mending its cause is enough.
 func (s *Sandbox) ready() (_ *site, err error) {
-	s.preparing.Lock()
-	defer s.preparing.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err := context.Cause(s.closed); err != nil {
 		return nil, err
 	}
@@ -144,16 +143,26 @@ func (s *Sandbox) ready() (_ *site, err error) {
 	return s.site, err
 }
 
+// begin counts a run, unless it is too late for Close to wait for it.
+func (s *Sandbox) begin() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed.Err() == nil {
+		s.inUse.Add(1)
+	}
+	return context.Cause(s.closed)
+}
+
 // Close kills what is running and stops every slot.
 func (s *Sandbox) Close() error {
-	s.preparing.Lock()
-	defer s.preparing.Unlock()
-	if s.closed.Err() != nil {
+	s.mu.Lock()
+	again := s.closed.Err() != nil
+	s.close(problem.New(problem.Unavailable, "the sandbox is closed"))
+	s.mu.Unlock()
+	if again {
 		return nil
 	}
-	s.close(problem.New(problem.Unavailable, "the sandbox is closed"))
-	s.inUse.Lock()
-	defer s.inUse.Unlock()
+	s.inUse.Wait()
 	if s.site == nil {
 		return s.binary.Close()
 	}

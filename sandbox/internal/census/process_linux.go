@@ -1,12 +1,12 @@
 package census
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -70,6 +70,10 @@ func Threads(processes []Process) (n int) {
 	return n
 }
 
+// vforkTime is time enough for a child to reach exec. Until then it may share
+// its parent's very address space, and seem to hold all of it again.
+const vforkTime = 20 * time.Millisecond
+
 // HoldMore reports whether processes hold more than limit bytes of memory that
 // no file on disk backs. Pages that they share, as after a fork, count once;
 // finding those is slow, so it is done only if the plain sum is too large.
@@ -83,6 +87,7 @@ func HoldMore(processes []Process, limit int64) bool {
 	if plain <= limit {
 		return false
 	}
+	time.Sleep(vforkTime)
 	for i, p := range processes {
 		size, ok := kilobytes(p.readLive("smaps_rollup", "Pss_Anon:"), "Pss_Anon:", "Pss_Shmem:", "SwapPss:")
 		if !ok { // it has ended, or it forbids us to look
@@ -143,7 +148,7 @@ func Numbers(dir string) ([]int, error) {
 
 func read(pid int, file string) string {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
-	return string(bytes.TrimSpace(text))
+	return string(text)
 }
 
 // kilobytes adds up, in bytes, the lines of text such as "RssAnon:  12 kB".

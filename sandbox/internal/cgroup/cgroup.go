@@ -9,6 +9,7 @@ package cgroup
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -18,7 +19,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const mountPoint = "/sys/fs/cgroup"
+const (
+	mountPoint = "/sys/fs/cgroup"
+	prefix     = "kraal-%d-" // of a group's name, with its worker's process id
+)
 
 // Delegated returns the cgroup in which to make others, or "" if there is none.
 func Delegated() string {
@@ -32,10 +36,22 @@ func Delegated() string {
 		value := make([]byte, 1)
 		_, err := unix.Getxattr(parent, mark, value)
 		if err == nil && value[0] == '1' && write(parent, "cgroup.subtree_control", "+memory +pids") == nil {
+			sweep(parent)
 			return parent
 		}
 	}
 	return ""
+}
+
+// sweep removes the empty groups of workers that were killed.
+func sweep(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		var pid int
+		if _, err := fmt.Sscanf(entry.Name(), prefix, &pid); err == nil && errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+			_ = os.Remove(filepath.Join(parent, entry.Name()))
+		}
+	}
 }
 
 // Group is a cgroup that we made.
@@ -44,7 +60,7 @@ type Group struct{ *os.File }
 // New makes a group in parent. If its members pass the limit on memory, the
 // kernel kills them all.
 func New(parent string, memory int64, threads int) (*Group, error) {
-	dir, err := os.MkdirTemp(parent, "kraal-")
+	dir, err := os.MkdirTemp(parent, fmt.Sprintf(prefix, os.Getpid()))
 	if err != nil {
 		return nil, err
 	}

@@ -30,17 +30,17 @@ type Broker struct {
 
 // notification is struct seccomp_notif.
 type notification struct {
-	id            uint64
-	thread, flags uint32
-	number, arch  uint32
-	instruction   uint64
-	args          [6]uint64
+	id        uint64
+	thread, _ uint32
+	number, _ uint32
+	_         uint64
+	args      [6]uint64
 }
 
 // response is struct seccomp_notif_resp.
 type response struct {
 	id    uint64
-	value int64
+	_     int64
 	errno int32
 	flags uint32
 }

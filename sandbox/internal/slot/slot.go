@@ -21,7 +21,7 @@ const Name = "kraal-slot"
 
 // Room for a slot itself, in a limit that it shares with its run.
 const (
-	Memory  = 8 << 20
+	Memory  = 16 << 20
 	Threads = 16
 )
 

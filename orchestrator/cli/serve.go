@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/datadir"
+	"github.com/kraal/kraal/orchestrator/node"
+	"github.com/kraal/kraal/orchestrator/worker"
+)
+
+func (a *app) sandboxFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.sandbox, "sandbox", "", "how scripts are confined: auto, namespace, landlock, or none")
+}
+
+func (a *app) logger() *slog.Logger { return slog.New(slog.NewTextHandler(a.stderr, nil)) }
+
+// untilSignal ends at the first signal to stop. A second one kills the process.
+func untilSignal(ctx context.Context) context.Context {
+	ctx, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, restore)
+	return ctx
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var (
+		flags     node.Settings
+		automatic bool
+	)
+	cmd := a.command("serve", "Run the server and a worker, until it is told to stop", "kraal serve --slots 16",
+		func(ctx context.Context, _ []string) error {
+			if a.server != "" {
+				return usagef("serve runs its own NATS server, and takes no --server")
+			}
+			dir, settings, err := a.settings()
+			if err != nil {
+				return err
+			}
+			config := node.Config{Data: string(dir), Settings: settings, Automatic: automatic, Environment: environment(settings), Logger: a.logger()}
+			config.Settings.Listen, config.Settings.Slots = cmp.Or(flags.Listen, settings.Listen), cmp.Or(flags.Slots, settings.Slots)
+			return a.serve(untilSignal(ctx), dir, config)
+		})
+	cmd.Flags().IntVar(&flags.Slots, "slots", 0, "how many jobs run at once (default 8, or 2 for each CPU)")
+	cmd.Flags().StringVar(&flags.Listen, "listen", "", "the `HOST:PORT` for NATS clients (default a free port on loopback)")
+	cmd.Flags().BoolVar(&automatic, "automatic", false, "")
+	cmd.Flags().Lookup("automatic").Hidden = true
+	a.sandboxFlag(cmd)
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, dir datadir.Dir, config node.Config) (err error) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // whoever started us may be gone
+	var n *node.Node
+	if config.Automatic { // our starter holds the others back
+		n, err = node.Start(ctx, config)
+	} else {
+		err = whileNoOtherStarts(dir, func(running *datadir.Server) (err error) {
+			if running != nil && running.Automatic {
+				_, err = a.stopServer(ctx, dir, running, api.StopRequest{})
+			}
+			if err == nil {
+				n, err = node.Start(ctx, config)
+			}
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+	_ = a.print(map[string]any{"url": n.URL(), "data": dir}, func() { a.note("serving %s on %s", dir, n.URL()) })
+	context.AfterFunc(ctx, func() { _ = n.Close() }) // Wait has the same error
+	if err := n.Wait(); err != nil {
+		config.Logger.Error("the server has failed", "error", err)
+		return exitFailure
+	}
+	return nil
+}
+
+func (a *app) workerCommand() *cobra.Command {
+	var config worker.Config
+	cmd := a.command("worker", "Run jobs for a server, until it is told to stop", "kraal worker --slots 4",
+		func(ctx context.Context, _ []string) error {
+			dir, settings, err := a.settings()
+			if err != nil {
+				return err
+			}
+			a.creds = cmp.Or(a.creds, dir.Credentials(api.Worker))
+			client, err := a.connect()
+			if err != nil {
+				return err
+			}
+			config.Dir, config.Logger = dir.Work(), a.logger()
+			config.Slots, config.Drain = cmp.Or(config.Slots, settings.Slots), time.Duration(settings.ShutdownGrace)
+			w := worker.New(client, config)
+			if err := w.RunSteps(settings.SandboxConfig(string(dir))); err != nil {
+				return err
+			}
+			return w.Run(untilSignal(ctx))
+		})
+	cmd.Flags().IntVar(&config.Slots, "slots", 0, "how many jobs run at once (default 8, or 2 for each CPU)")
+	cmd.Flags().StringVar(&config.Name, "name", "", "a name that no other running worker has (default random)")
+	a.sandboxFlag(cmd)
+	return cmd
+}
+
+func (a *app) shutdownCommand() *cobra.Command {
+	return a.command("shutdown", "Stop the data folder's server, and return when it is gone", "kraal shutdown",
+		func(ctx context.Context, _ []string) error {
+			if a.server != "" {
+				return show(ctx, a, api.StopServer, api.StopRequest{}, func(bool) { a.note("the server is stopping") })
+			}
+			dir, err := datadir.Find(a.data)
+			if err != nil {
+				return err
+			}
+			server, err := awaitServer(dir, func(server *datadir.Server, held bool) bool { return server != nil || !held })
+			if server != nil {
+				_, err = a.stopServer(ctx, dir, server, api.StopRequest{})
+			}
+			if err != nil {
+				return err
+			}
+			return a.print(map[string]bool{"stopped": server != nil}, func() {
+				if server == nil {
+					a.note("no server is running on %s", dir)
+				}
+			})
+		})
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "unknown"
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return a.command("version", "Print the version", "kraal version", func(context.Context, []string) error {
+		return a.print(map[string]string{"version": version()}, func() { a.say("kraal %s", version()) })
+	})
+}

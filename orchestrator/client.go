@@ -1,0 +1,163 @@
+// Package orchestrator is the Go client of Kraal. It submits jobs, waits for
+// them and reads what they made. Call reaches every other operation in package api.
+//
+// A client outlives its server: it reconnects and resends, and the server
+// recognises each resend, so no command takes effect twice. It links no server
+// and no sandbox. To run handlers see package worker, and to embed a server,
+// package node.
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net"
+	"net/url"
+	"os"
+	"os/user"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/events/stream"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/datadir"
+)
+
+// Options say which server to use. The zero Options mean the one that owns the
+// default data folder.
+type Options struct {
+	// Data is a data folder. The default is $KRAAL_DATA, or else kraal in the
+	// user's XDG data folder.
+	Data string
+	// Server is a NATS URL, for a server whose data folder is elsewhere.
+	Server string
+	// Creds is a credentials file. The default is the data folder's admin's.
+	Creds string
+	// Start, if set, is called whenever the data folder has no server ready. It
+	// returns once there is one.
+	Start func() error
+}
+
+// Client is a connection to Kraal. It is safe for concurrent use.
+type Client struct {
+	*link
+	caller api.Caller
+	blobs  *stream.Blobs
+	log    *stream.Log
+}
+
+// Connect returns a client. Its events name the operating system's user.
+func Connect(options Options) (*Client, error) {
+	dir, err := datadir.Find(options.Data)
+	if err != nil {
+		return nil, err
+	}
+	l := newLink()
+	address, settings := options.Server, l.options()
+	if address == "" {
+		local := localDialer{dir, options.Start, l}
+		if address, err = local.find(); err != nil {
+			return nil, err
+		}
+		settings = append(settings, nats.SetCustomDialer(local))
+	}
+	creds, err := datadir.ReadCredentials(cmp.Or(options.Creds, dir.Credentials(api.Admin)))
+	if err != nil {
+		return nil, err
+	}
+	if err := l.connect(address, options.Start != nil, append(settings, creds.Options()...)); err != nil {
+		return nil, problem.New(problem.Unavailable, "cannot connect to %s: %v", address, err).
+			WithHint("check that the server is running, and that the credentials are its own")
+	}
+	js, err := jetstream.New(l.conn)
+	if err != nil {
+		l.conn.Close()
+		return nil, err
+	}
+	return &Client{l, api.Caller{Role: creds.Role, Name: userName()}, stream.NewBlobs(js), stream.NewLog(js, api.NewSchema())}, nil
+}
+
+func userName() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return "uid" + strconv.Itoa(os.Getuid())
+}
+
+// Close ends the connection. Jobs go on without it.
+func (c *Client) Close() { c.conn.Close() }
+
+// As returns a client on the same connection that calls under another name.
+func (c *Client) As(name string) *Client {
+	renamed := *c
+	renamed.caller.Name = name
+	return &renamed
+}
+
+// Store returns the blob store.
+func (c *Client) Store() events.Store { return c.blobs }
+
+// Log returns the event log, which a client can only read.
+func (c *Client) Log() *stream.Log { return c.log }
+
+// Conn returns the NATS connection.
+func (c *Client) Conn() *nats.Conn { return c.conn }
+
+type reasonKey struct{}
+
+// WithReason makes the changes asked for under ctx record why they were made.
+func WithReason(ctx context.Context, reason string) context.Context {
+	return context.WithValue(ctx, reasonKey{}, reason)
+}
+
+// header returns the header of one command, and of each resend of it.
+func header(ctx context.Context) nats.Header {
+	h := nats.Header{api.RequestHeader: {rand.Text()}}
+	if reason, _ := ctx.Value(reasonKey{}).(string); reason != "" {
+		h.Set(api.ReasonHeader, url.PathEscape(reason))
+	}
+	return h
+}
+
+// localDialer finds a data folder's server anew for each connection, since the
+// next server listens on another port.
+type localDialer struct {
+	dir   datadir.Dir
+	start func() error
+	link  *link
+}
+
+func (d localDialer) Dial(network, _ string) (net.Conn, error) {
+	address, err := d.find()
+	if err != nil {
+		if d.start != nil {
+			d.link.fail(err) // no server will come
+		}
+		return nil, err
+	}
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	return (&net.Dialer{Timeout: 2 * time.Second}).Dial(network, u.Host)
+}
+
+func (d localDialer) find() (address string, err error) {
+	server, _, err := d.dir.Server()
+	for err == nil && server == nil && d.start != nil {
+		if err = d.start(); err == nil {
+			server, _, err = d.dir.Server()
+		}
+	}
+	if err != nil {
+		return "", err
+	} else if server == nil {
+		return "", problem.New(problem.Unavailable, "no server is running on %s", d.dir).WithHint("start one with `kraal serve`")
+	}
+	return server.URL, nil
+}

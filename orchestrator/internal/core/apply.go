@@ -1,0 +1,124 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/library"
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+// requestMemory is how long a resent command is recognised. Clients give up
+// much sooner.
+const requestMemory = 10 * time.Minute
+
+// Apply folds the next event into the state, and calls changed with each new
+// record. An event that no Decide could have made is an error.
+func (s *State) Apply(e events.Event, changed func(*api.Record)) error {
+	if err := s.apply(e, changed); err != nil {
+		return problem.New(problem.Damaged, "event %d, %s, cannot be applied: %v", e.Seq, e.Type, err).
+			WithHint("restore the data folder from a backup")
+	}
+	s.Seq, s.Time = e.Seq, e.Time
+	for len(s.Requests) > 0 && e.Time.Sub(s.Requests[0].Time) > requestMemory {
+		delete(s.requests, s.Requests[0].ID)
+		s.Requests = s.Requests[1:]
+	}
+	if e.Request != "" && !s.requests[e.Request] {
+		s.requests[e.Request] = true
+		s.Requests = append(s.Requests, request{e.Request, e.Time})
+	}
+	return nil
+}
+
+func (s *State) apply(e events.Event, changed func(*api.Record)) error {
+	if e.Seq != s.Seq+1 {
+		return fmt.Errorf("the last event was %d", s.Seq)
+	}
+	if e.Job != "" {
+		return s.applyToJob(e, changed)
+	}
+	switch data := e.Data.(type) {
+	case *api.ScheduleSet:
+		s.putSchedule(scheduleKey(data.Agent, data.Name), data)
+	case *api.ScheduleRemoved:
+		s.putSchedule(scheduleKey(data.Agent, data.Name), nil)
+	case *api.SecretSet, *api.SecretRemoved: // only auditors need them
+	default:
+		if err := s.Library.Apply(e); err != nil {
+			return err
+		}
+		s.LibrarySeq = e.Seq
+		if _, blocked := data.(*library.SkillBlocked); blocked {
+			for _, job := range slices.Collect(s.Unfinished()) {
+				s.put(job) // to set its timer, if it uses that version
+			}
+		}
+	}
+	return nil
+}
+
+func (s *State) applyToJob(e events.Event, changed func(*api.Record)) error {
+	var job api.Record
+	if created, ok := e.Data.(*api.JobCreated); ok {
+		if s.jobs[e.Job] != nil {
+			return errors.New("the job exists")
+		}
+		job = api.Record{
+			ID: e.Job, Spec: &created.Spec, Status: restingStatus(&created.Spec, nil), Seq: e.Seq, CreatedAt: e.Time,
+			ReadyAt: created.ReadyAt, Blockers: created.Blockers, Schedule: created.Tick.Schedule,
+		}
+		s.ticked(&job, created.Tick)
+		s.Turns[job.Agent] += 0 // an agent exists once it is named
+	} else {
+		old, err := s.Job(e.Job)
+		if err != nil {
+			return err
+		} else if old == nil {
+			return errors.New("there is no such job")
+		}
+		if job = *old; !advance(&job, e) {
+			return fmt.Errorf("the job is %s, with claim %d at step %d", old.Status, old.Claim.Number, old.NextStep())
+		}
+		s.Totals[old.Status]--
+	}
+	if job.Count++; e.Count != job.Count {
+		return fmt.Errorf("it calls itself the job's event %d, not %d", e.Count, job.Count)
+	}
+	s.Totals[job.Status]++
+	s.put(&job)
+	changed(&job)
+	if _, claimed := e.Data.(*api.JobClaimed); claimed {
+		s.queue.served(job.Agent, e.Seq)
+	}
+	if job.Status.Finished() && s.dependants[job.ID] != nil {
+		s.unblock(&job, changed)
+	}
+	return nil
+}
+
+// restingStatus is the status of a job that is ready but for what it is after.
+func restingStatus(spec *api.Spec, handover []api.Handover) api.Status {
+	if len(spec.After) > len(handover) {
+		return api.Waiting
+	}
+	return api.Queued
+}
+
+// unblock tells a finished job's dependants. One that has no blockers left gets
+// a timer, and Decide then starts it or fails it.
+func (s *State) unblock(finished *api.Record, changed func(*api.Record)) {
+	for _, id := range slices.Collect(maps.Keys(s.dependants[finished.ID])) {
+		job := *s.jobs[id]
+		job.Blockers = slices.DeleteFunc(slices.Clone(job.Blockers), func(blocker string) bool {
+			return blocker == finished.ID || finished.Status != api.Succeeded
+		})
+		s.put(&job)
+		changed(&job)
+	}
+}

@@ -1,0 +1,126 @@
+package core
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+// Stop ends a job in any state, without waiting for its worker. A job that has
+// ended keeps its outcome.
+type Stop struct{ Job string }
+
+func (c Stop) decide(d *decider) error {
+	err := d.find(c.Job)
+	if err == nil && !d.job.Status.Finished() {
+		d.emit(&api.JobStopped{})
+	}
+	return err
+}
+
+// Retry queues a failed or stopped job again.
+type Retry struct{ Job string }
+
+func (c Retry) decide(d *decider) error {
+	if err := d.find(c.Job); err != nil {
+		return err
+	}
+	switch {
+	case d.job.Status != api.Failed && d.job.Status != api.Stopped:
+		return d.wrongStatus("only a failed or stopped job can be retried; `kraal job respawn` continues any finished one")
+	case d.job.Erased:
+		return Erased(&d.job)
+	}
+	d.job.Pins = nil
+	if _, err := d.nextStep(); err != nil {
+		return err
+	}
+	blockers, err := d.blockers(d.job.Spec)
+	if err != nil {
+		return err
+	}
+	d.emit(&api.JobRetried{Blockers: blockers})
+	return d.room()
+}
+
+// maxMessages bounds a job's record.
+const maxMessages = 1000
+
+// Send gives a job a message, which answers its next question.
+type Send struct {
+	Job  string
+	Text events.Spill[string]
+}
+
+func (c Send) decide(d *decider) error {
+	if err := d.find(c.Job); err != nil {
+		return err
+	}
+	switch {
+	case d.job.Status.Finished():
+		return d.wrongStatus("`kraal job respawn` continues a finished job with a new message")
+	case len(d.job.Messages) >= maxMessages:
+		return problem.New(problem.TooLarge, "the job has had %d messages, which is the limit", maxMessages).
+			WithHint("stop it, and go on with `kraal job respawn`")
+	}
+	d.emit(&api.JobMessaged{Text: c.Text})
+	return nil
+}
+
+// Review gives the verdict on the call that a job waits on. Args, if set,
+// replace those that the job asked for.
+type Review struct {
+	Job     string
+	Approve bool
+	Args    *events.Spill[json.RawMessage]
+	Text    events.Spill[string]
+}
+
+func (c Review) decide(d *decider) error {
+	if err := d.find(c.Job); err != nil {
+		return err
+	}
+	call := d.job.Question
+	if call == nil || call.Tool == "" {
+		return d.wrongStatus("it has no call to approve or reject; `kraal job send` answers a question")
+	}
+	verdict := &api.Verdict{Approved: c.Approve, Tool: call.Tool, Args: call.Args, Text: c.Text}
+	if c.Args != nil {
+		verdict.Args = *c.Args
+	}
+	d.emit(verdict)
+	return nil
+}
+
+func (d *decider) wrongStatus(hint string) error {
+	return problem.New(problem.Conflict, "job %s is %s", api.ShortID(d.job.ID), d.job.Status).WithHint("%s", hint)
+}
+
+// Why says which rule keeps a job from running, or "" if none does.
+func (s *State) Why(job *api.Record, rules Rules) string {
+	gate := s.queue.gates[pair{job.Agent, job.ConcurrencyKey}]
+	switch {
+	case len(job.Blockers) == 1:
+		return "it waits for job " + api.ShortID(job.Blockers[0])
+	case len(job.Blockers) > 1:
+		return fmt.Sprintf("it waits for job %s and %d more", api.ShortID(job.Blockers[0]), len(job.Blockers)-1)
+	case !job.ReadyAt.IsZero():
+		return "it is delayed until " + job.ReadyAt.Format(time.RFC3339)
+	case job.Status != api.Queued:
+		return ""
+	case s.queue.running[job.Agent] >= rules.runningLimit(job.Agent):
+		return fmt.Sprintf("the agent %s is at its limit of %d running jobs", job.Agent, rules.runningLimit(job.Agent))
+	case gate != nil && gate.running >= job.ConcurrencyLimit:
+		return fmt.Sprintf("the concurrency key %q is at its limit of %d running jobs", job.ConcurrencyKey, job.ConcurrencyLimit)
+	}
+	return ""
+}
+
+// Offers reports whether a worker with these kinds would be given a job.
+func (s *State) Offers(kinds []string, platform string) bool {
+	return s.queue.next(kinds, platform, Rules{}) != nil
+}

@@ -1,0 +1,182 @@
+package core
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/google/btree"
+
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+const degree = 16 // of every B-tree here
+
+// queue finds the next job for a worker in logarithmic time. Agents take turns,
+// the one served longest ago first; an agent's own jobs go by priority, then age.
+//
+// A job that is ready is on offer, unless it has a concurrency key. Then it
+// waits at that key's gate, which offers only the first in line, and only while
+// there is room for it.
+type queue struct {
+	offers *btree.BTreeG[place]
+	gated  *btree.BTreeG[place]
+	gates  map[pair]*gate
+
+	rotation *btree.BTreeG[turn] // the agents with offers
+	turns    map[string]uint64
+	offered  counts // by agent
+	running  counts // by agent
+}
+
+// place is a job's place in a line. A line is an agent's jobs of one kind for
+// one platform, or those at one gate.
+type place struct {
+	line
+	priority int
+	seq      uint64
+	job      *api.Record
+}
+
+type line struct{ agent, name, platform string }
+
+func placeOf(job *api.Record, name, platform string) place {
+	return place{line{job.Agent, name, platform}, job.Priority, job.Seq, job}
+}
+
+func (a place) before(b place) bool {
+	if a.line != b.line {
+		return cmp.Or(cmp.Compare(a.agent, b.agent), cmp.Compare(a.name, b.name), cmp.Compare(a.platform, b.platform)) < 0
+	}
+	return a.outranks(b)
+}
+
+func (a place) outranks(b place) bool {
+	return a.priority > b.priority || a.priority == b.priority && a.seq < b.seq
+}
+
+// front returns the first place in a line; its job is nil if the line is empty.
+func front(places *btree.BTreeG[place], l line) (first place) {
+	places.AscendGreaterOrEqual(place{line: l, priority: math.MaxInt}, func(p place) bool {
+		if p.line == l {
+			first = p
+		}
+		return false
+	})
+	return first
+}
+
+type gate struct {
+	running int
+	offer   *api.Record
+}
+
+type turn struct {
+	last  uint64
+	agent string
+}
+
+func (a turn) before(b turn) bool { return a.last < b.last || a.last == b.last && a.agent < b.agent }
+
+func newQueue(turns map[string]uint64) *queue {
+	return &queue{
+		offers: btree.NewG(degree, place.before), gated: btree.NewG(degree, place.before), gates: map[pair]*gate{},
+		rotation: btree.NewG(degree, turn.before), turns: turns, offered: counts{}, running: counts{},
+	}
+}
+
+// next returns the job that a worker should take, or nil.
+func (q *queue) next(kinds []string, platform string, rules Rules) *api.Record {
+	var best place
+	q.rotation.Ascend(func(t turn) bool {
+		if q.running[t.agent] >= rules.runningLimit(t.agent) {
+			return true
+		}
+		for _, kind := range kinds {
+			for _, platform := range []string{"", platform} {
+				if p := front(q.offers, line{t.agent, kind, platform}); p.job != nil && (best.job == nil || p.outranks(best)) {
+					best = p
+				}
+			}
+		}
+		return best.job == nil
+	})
+	return best.job
+}
+
+// served sends an agent to the back of the rotation.
+func (q *queue) served(agent string, seq uint64) {
+	if _, waiting := q.rotation.Delete(turn{q.turns[agent], agent}); waiting {
+		q.rotation.ReplaceOrInsert(turn{seq, agent})
+	}
+	q.turns[agent] = seq
+}
+
+func (q *queue) add(job *api.Record)    { q.change(job, +1) }
+func (q *queue) remove(job *api.Record) { q.change(job, -1) }
+
+func (q *queue) change(job *api.Record, sign int) {
+	running := job.Status == api.Running
+	ready := job.Status == api.Queued && job.ReadyAt.IsZero()
+	if running {
+		q.running.add(job.Agent, sign)
+	}
+	switch {
+	case job.ConcurrencyKey != "" && (running || ready):
+		q.changeGate(job, sign)
+	case ready:
+		q.changeOffer(job, sign)
+	}
+}
+
+func (q *queue) changeGate(job *api.Record, sign int) {
+	key, p := pair{job.Agent, job.ConcurrencyKey}, placeOf(job, job.ConcurrencyKey, "")
+	g := cmp.Or(q.gates[key], &gate{})
+	if job.Status == api.Running {
+		g.running += sign
+	} else {
+		toggle(q.gated, p, sign)
+	}
+	if g.offer != nil {
+		q.changeOffer(g.offer, -1)
+		g.offer = nil
+	}
+	if first := front(q.gated, p.line).job; first != nil && g.running < first.ConcurrencyLimit {
+		g.offer = first
+		q.changeOffer(first, +1)
+	}
+	if q.gates[key] = g; *g == (gate{}) {
+		delete(q.gates, key)
+	}
+}
+
+func (q *queue) changeOffer(job *api.Record, sign int) {
+	if len(job.Platforms) == 0 {
+		toggle(q.offers, placeOf(job, job.Kind, ""), sign)
+	}
+	for _, platform := range job.Platforms {
+		toggle(q.offers, placeOf(job, job.Kind, platform), sign)
+	}
+	if n := q.offered.add(job.Agent, sign); n == 0 || n == sign {
+		toggle(q.rotation, turn{q.turns[job.Agent], job.Agent}, sign)
+	}
+}
+
+func toggle[T any](tree *btree.BTreeG[T], item T, sign int) {
+	if sign > 0 {
+		tree.ReplaceOrInsert(item)
+	} else {
+		tree.Delete(item)
+	}
+}
+
+// counts holds no zeros.
+type counts map[string]int
+
+func (c counts) add(key string, n int) int {
+	if n += c[key]; n == 0 {
+		delete(c, key)
+	} else {
+		c[key] = n
+	}
+	return n
+}

@@ -1,0 +1,206 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/library"
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+const (
+	defaultMaxUnfinished   = 2_000_000
+	defaultHandlerAttempts = 3
+)
+
+// Submit admits a job. In Spec, Plan has the skills of the job's own steps as
+// they were typed, and Template only a plugin's name, unless the job has an
+// Origin whose template it keeps.
+type Submit struct {
+	ID    string
+	Spec  api.Spec
+	Delay time.Duration
+	At    time.Time
+}
+
+func (c Submit) decide(d *decider) error {
+	if same, err := c.earlier(d); same != nil || err != nil {
+		if same != nil {
+			d.about(same)
+		}
+		return err
+	}
+	if err := d.room(); err != nil {
+		return err
+	}
+	if origin := c.Spec.Origin.Job; origin != "" {
+		job, err := d.existing(origin)
+		if err != nil {
+			return err
+		} else if job.Erased {
+			return Erased(job)
+		}
+	}
+	spec, err := admit(d.Library, c.Spec)
+	if err != nil {
+		return err
+	}
+	created := &api.JobCreated{Spec: spec}
+	if created.Blockers, err = d.blockers(&spec); err != nil {
+		return err
+	}
+	if at := cmp.Or(c.At.UTC(), d.now.Add(c.Delay)); at.After(d.now) {
+		created.ReadyAt = at
+	}
+	d.create(c.ID, created)
+	return nil
+}
+
+func (d *decider) create(id string, created *api.JobCreated) {
+	d.about(&api.Record{ID: id, Spec: &created.Spec})
+	d.emit(created)
+}
+
+// earlier returns the job that this very request has made before, if any.
+func (c Submit) earlier(d *decider) (*api.Record, error) {
+	job, err := d.State.Job(c.ID)
+	switch {
+	case err != nil:
+		return nil, err
+	case job != nil && job.Agent != c.Spec.Agent:
+		return nil, problem.New(problem.Conflict, "the id %s is taken", c.ID).WithHint("make a new UUIDv7 for each request")
+	case job != nil || c.Spec.Key == "":
+		return job, nil
+	}
+	job, err = d.JobByKey(c.Spec.Agent, c.Spec.Key)
+	if job != nil && job.Fingerprint != c.Spec.Fingerprint {
+		return nil, problem.New(problem.Conflict, "the key %q belongs to job %s, which asked for something else", job.Key, api.ShortID(job.ID)).
+			WithHint("use a new key for a new request")
+	}
+	return job, err
+}
+
+// room refuses one more unfinished job when there are too many.
+func (d *decider) room() error {
+	unfinished := d.Totals[api.Queued] + d.Totals[api.Running] + d.Totals[api.Waiting] + d.Totals[api.WaitingOnUser]
+	if limit := cmp.Or(d.rules.MaxUnfinished, defaultMaxUnfinished); unfinished >= limit {
+		return problem.New(problem.Full, "the queue is full: %d jobs are unfinished", unfinished).
+			WithHint("let some finish, stop some, or raise max_unfinished in kraal.yaml")
+	}
+	return nil
+}
+
+// blockers returns the jobs that spec must still wait for. It returns none if
+// one has ended badly, for then there is nothing to wait for.
+func (d *decider) blockers(spec *api.Spec) ([]string, error) {
+	var unfinished []string
+	doomed := false
+	for _, id := range spec.After {
+		job, err := d.existing(id)
+		switch {
+		case err != nil:
+			return nil, err
+		case job.Agent != spec.Agent:
+			return nil, problem.New(problem.Forbidden, "job %s belongs to another agent", api.ShortID(id)).
+				WithHint("a job can wait only for jobs of its own agent")
+		case !job.Status.Finished():
+			unfinished = append(unfinished, id)
+		case job.Status != api.Succeeded:
+			doomed = true
+		}
+	}
+	if doomed {
+		return nil, nil
+	}
+	return unfinished, nil
+}
+
+// admit completes a spec from the library, or says which rule bars it.
+func admit(lib *library.State, spec api.Spec) (api.Spec, error) {
+	if spec.Kind == api.KindSteps {
+		spec.MaxAttempts = cmp.Or(spec.MaxAttempts, 1)
+	}
+	spec.MaxAttempts = cmp.Or(spec.MaxAttempts, defaultHandlerAttempts)
+	if spec.ConcurrencyKey != "" {
+		spec.ConcurrencyLimit = cmp.Or(spec.ConcurrencyLimit, 1)
+	}
+	spec.Plan = slices.Clone(spec.Plan)
+	if spec.Template.Plugin != "" {
+		if err := admitTemplate(lib, &spec); err != nil {
+			return spec, err
+		}
+	}
+	for i, names := range spec.Plan {
+		spec.Plan[i] = nil
+		for _, name := range names {
+			version, err := admitSkill(lib, &spec, name, "")
+			if err == nil {
+				spec.Platforms, err = narrow(spec.Platforms, version)
+			}
+			if err != nil && len(spec.Plan) > 1 {
+				return spec, fmt.Errorf("step %d: %w", i+1, err)
+			} else if err != nil {
+				return spec, err
+			}
+			spec.Plan[i] = append(spec.Plan[i], version.Name)
+		}
+	}
+	return spec, nil
+}
+
+func admitTemplate(lib *library.State, spec *api.Spec) error {
+	template, err := lib.Template(spec.Agent, spec.Template.Plugin)
+	if err != nil {
+		return err
+	}
+	if spec.Origin.Job == "" {
+		spec.Template = api.Template{Plugin: template.Plugin, Digest: template.Digest, Pack: template.Pack}
+	}
+	if spec.Kind != api.KindSteps || spec.Origin.Fork {
+		return nil
+	}
+	spec.Workflow, spec.Checks = template.Checks, len(template.Checks)
+	if len(spec.Plan) == 0 {
+		if len(template.Steps) == 0 {
+			return problem.New(problem.Invalid, "the job has no steps, and the plugin %s has no workflow.yaml to supply them", template.Plugin).
+				WithHint("give the job steps, or a --skill and --script")
+		}
+		spec.Workflow = slices.Concat(template.Steps, template.Checks)
+	}
+	for _, step := range spec.Workflow {
+		spec.Plan = append(spec.Plan, step.SkillNames())
+	}
+	return nil
+}
+
+// admitSkill returns the version of a skill that a job may use now.
+func admitSkill(lib *library.State, spec *api.Spec, name, pinned string) (*library.Version, error) {
+	if spec.Draft != nil && spec.Draft.Name == name {
+		return spec.Draft, nil
+	}
+	return lib.Admit(spec.Agent, name, pinned)
+}
+
+// narrow keeps those of a job's platforms on which a skill runs too.
+func narrow(platforms []string, skill *library.Version) ([]string, error) {
+	if len(platforms) == 0 {
+		return skill.Platforms, nil
+	}
+	shared := slices.DeleteFunc(slices.Clone(platforms), func(p string) bool {
+		return len(skill.Platforms) > 0 && !slices.Contains(skill.Platforms, p)
+	})
+	if len(shared) == 0 {
+		return nil, problem.New(problem.Invalid, "the skill %s needs one of %v, and earlier steps one of %v", skill.Name, skill.Platforms, platforms).
+			WithHint("split the job in two, and join them with after")
+	}
+	return shared, nil
+}
+
+// Erased is the problem with reaching for the files of an erased job.
+func Erased(job *api.Record) error {
+	return problem.New(problem.NotFound, "the files of job %s were erased", api.ShortID(job.ID)).
+		WithHint("`kraal audit log --job %s` shows when and by whom", api.ShortID(job.ID))
+}

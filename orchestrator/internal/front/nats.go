@@ -1,0 +1,82 @@
+// Package front adapts the service's operations to the protocols that callers
+// speak. It holds no rules of its own.
+package front
+
+import (
+	"context"
+	"encoding/json"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/service"
+)
+
+// NATS serves operations as JSON requests and replies.
+type NATS struct {
+	conn    *nats.Conn
+	service *service.Service
+	ctx     context.Context
+	cancel  context.CancelFunc
+	stopped chan struct{}
+	sub     *nats.Subscription
+	calls   sync.WaitGroup
+}
+
+// ServeNATS answers commands on conn until Close.
+func ServeNATS(conn *nats.Conn, s *service.Service) (f *NATS, err error) {
+	f = &NATS{conn: conn, service: s, stopped: make(chan struct{})}
+	f.ctx, f.cancel = context.WithCancel(context.Background())
+	if f.sub, err = conn.Subscribe(api.Subjects, func(msg *nats.Msg) { f.calls.Go(func() { f.answer(msg) }) }); err != nil {
+		f.cancel()
+		return nil, err
+	}
+	f.sub.SetClosedHandler(func(string) { close(f.stopped) })
+	return f, conn.Flush()
+}
+
+// Close abandons the calls under way. Their senders resend to the next server.
+func (f *NATS) Close() error {
+	f.cancel()
+	if err := f.sub.Unsubscribe(); err != nil {
+		return err
+	}
+	<-f.stopped
+	f.calls.Wait()
+	return f.conn.Flush()
+}
+
+func (f *NATS) answer(msg *nats.Msg) {
+	caller, op, err := api.ParseSubject(msg.Subject)
+	// NATS lets a sender name any reply subject, even one of the log's.
+	if err != nil || !strings.HasPrefix(msg.Reply, caller.Role.Inbox()+".") {
+		return
+	}
+	call := service.Call{Caller: caller, Request: msg.Header.Get(api.RequestHeader), Reason: msg.Header.Get(api.ReasonHeader)}
+	if reason, err := url.PathUnescape(call.Reason); err == nil {
+		call.Reason = reason
+	}
+	response, err := f.service.Call(f.ctx, call, op, msg.Data)
+	if err != nil && f.ctx.Err() != nil {
+		return
+	}
+	var body []byte
+	if err == nil {
+		body, err = json.Marshal(response)
+	}
+	var header nats.Header
+	if refusal := problem.From(err); refusal != nil {
+		body, _ = json.Marshal(refusal) // three strings cannot fail
+		header = nats.Header{api.ErrorHeader: {string(refusal.Code)}}
+	}
+	// A reply that is lost is asked for again, so errors need no handling.
+	for part := int(f.conn.MaxPayload()) - 1024; len(body) > part; body = body[part:] {
+		_ = f.conn.PublishMsg(&nats.Msg{Subject: msg.Reply, Data: body[:part], Header: nats.Header{api.MoreHeader: {"1"}}})
+		_ = f.conn.Flush() // paces a long reply
+	}
+	_ = f.conn.PublishMsg(&nats.Msg{Subject: msg.Reply, Data: body, Header: header})
+}

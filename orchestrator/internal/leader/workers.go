@@ -1,0 +1,116 @@
+package leader
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/core"
+)
+
+// poll is a worker's wait for jobs. A worker has at most one.
+type poll struct {
+	api.Poll
+	worker   api.Caller
+	deadline time.Time
+	call     *call
+	jobs     []*api.Record
+}
+
+// Claim returns the jobs that a worker is to run, as soon as there is one, or
+// none after api.PollWait. A resent poll gets what the first was given.
+func (l *Leader) Claim(ctx context.Context, worker api.Caller, request api.Poll) ([]*api.Record, error) {
+	p := &poll{Poll: request, worker: worker}
+	err := l.submit(ctx, func(t *term, c *call) bool {
+		t.workers[worker.Name] = api.WorkerInfo{Name: worker.Name, Kinds: p.Kinds, Platform: p.Platform, SeenAt: t.now}
+		t.endPoll(worker)
+		if p.jobs = t.state.Granted(worker.Name, p.ID); len(p.jobs) > 0 {
+			return true
+		}
+		p.call, p.deadline = c, t.now.Add(api.PollWait)
+		t.polls = append(t.polls, p)
+		return false
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.jobs, nil
+}
+
+// endPolls answers the polls that done reports.
+func (t *term) endPolls(done func(*poll) bool) {
+	t.polls = slices.DeleteFunc(t.polls, func(p *poll) bool {
+		if !done(p) {
+			return false
+		}
+		t.replies = append(t.replies, p.call)
+		return true
+	})
+}
+
+func (t *term) endPoll(worker api.Caller) {
+	t.endPolls(func(p *poll) bool { return p.worker == worker })
+}
+
+func (t *term) servePolls() {
+	t.endPolls(func(p *poll) bool {
+		claim := core.Command{Actor: p.worker.Actor(), Do: core.Claim{Worker: p.worker.Name, Poll: p.Poll}}
+		for len(p.jobs) < min(p.Max, maxRound) && t.broken == nil {
+			job := t.do(claim).Job
+			if job == nil {
+				break
+			}
+			if job.Status == api.Running {
+				p.jobs = append(p.jobs, job)
+			}
+		}
+		return len(p.jobs) > 0 || !p.deadline.After(t.now)
+	})
+}
+
+// Renew extends the leases of a worker's claims, and returns those it has lost.
+func (l *Leader) Renew(ctx context.Context, worker api.Caller, claims []api.ClaimID) ([]api.ClaimID, error) {
+	return ask(ctx, l, func(t *term) []api.ClaimID {
+		if info, known := t.workers[worker.Name]; known {
+			info.SeenAt = t.now
+			t.workers[worker.Name] = info
+		}
+		return slices.DeleteFunc(claims, func(claim api.ClaimID) bool {
+			outcome := t.do(core.Command{Actor: Actor, Do: core.Renew{ClaimID: claim}})
+			held := outcome.Err == nil && !outcome.Changed
+			if held {
+				t.leases.renew(claim.Job, t.now)
+			}
+			return held
+		})
+	})
+}
+
+func (t *term) expireLeases() {
+	for _, id := range t.leases.expired(t.now) {
+		t.do(core.Command{Actor: Actor, Do: core.Release{ClaimID: claimOf(t.state.Remembered(id)), Lost: true}})
+	}
+}
+
+// Release ends a worker's poll and queues its jobs again.
+func (l *Leader) Release(ctx context.Context, worker api.Caller, crashed bool) error {
+	return l.submit(ctx, func(t *term, _ *call) bool {
+		t.endPoll(worker)
+		delete(t.workers, worker.Name)
+		for _, job := range t.state.Claims(worker.Name) {
+			t.do(core.Command{Actor: worker.Actor(), Do: core.Release{ClaimID: claimOf(job), Lost: crashed}})
+		}
+		return true
+	})
+}
+
+// Workers returns those that have polled or renewed within a lease, by name.
+func (l *Leader) Workers(ctx context.Context) ([]api.WorkerInfo, error) {
+	return ask(ctx, l, func(t *term) []api.WorkerInfo {
+		maps.DeleteFunc(t.workers, func(_ string, w api.WorkerInfo) bool { return t.now.Sub(w.SeenAt) > api.Lease })
+		return slices.SortedFunc(maps.Values(t.workers), func(a, b api.WorkerInfo) int { return strings.Compare(a.Name, b.Name) })
+	})
+}

@@ -1,0 +1,164 @@
+// Package projection holds the committed state of one node, from which all
+// reads are answered: unfinished jobs in memory, and every job in the index.
+//
+// It sees a frame only after JetStream has acknowledged it. The index is written
+// in batches off the commit path, and a job leaves memory only once it is there.
+package projection
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/events/stream"
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/core"
+	"github.com/kraal/kraal/orchestrator/internal/index"
+)
+
+// Projection is safe for concurrent use, though only one goroutine may commit.
+type Projection struct {
+	log    *stream.Log
+	index  *index.Index
+	logger *slog.Logger
+
+	mu      sync.RWMutex
+	state   *core.State
+	head    events.Head
+	unsaved unsaved
+	watches map[topic]*watch
+
+	saving sync.Mutex    // held while the index is written
+	wake   chan struct{} // there is something to save
+}
+
+// Open starts from the index at path, or from nothing if that is missing,
+// damaged or of another log, and replays the rest of the log.
+func Open(ctx context.Context, log *stream.Log, path string, logger *slog.Logger) (*Projection, error) {
+	p := &Projection{log: log, logger: logger, watches: map[topic]*watch{}, wake: make(chan struct{}, 1)}
+	if err := p.load(ctx, path); err != nil {
+		if ctx.Err() != nil {
+			return nil, err
+		}
+		logger.Warn("rebuilding the index from the log", "because", err)
+		if err := os.Remove(path); err != nil {
+			return nil, err
+		}
+		if err := p.load(ctx, path); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.CatchUp(ctx); err != nil {
+		return nil, errors.Join(err, p.index.Close())
+	}
+	return p, nil
+}
+
+func (p *Projection) load(ctx context.Context, path string) error {
+	x, snapshot, head, err := index.Open(path)
+	if err != nil {
+		return err
+	}
+	ours, err := p.log.Holds(ctx, head)
+	if err == nil && !ours {
+		err = errors.New("it was made from events that the log does not hold")
+	}
+	if err == nil {
+		p.state, err = core.NewState(snapshot, x)
+	}
+	if err != nil {
+		return errors.Join(err, x.Close())
+	}
+	p.index, p.head, p.unsaved = x, head, unsaved{frame: head.Frame, library: p.state.LibrarySeq, jobs: map[string]*api.Record{}}
+	return nil
+}
+
+// CatchUp commits whatever the log holds beyond the projection's head.
+func (p *Projection) CatchUp(ctx context.Context) error {
+	end, err := p.log.End(ctx)
+	if err == nil {
+		_, err = p.log.Replay(ctx, p.head, end, p.Commit)
+	}
+	return err
+}
+
+// Commit applies an acknowledged frame.
+func (p *Projection) Commit(f *events.Frame, head events.Head) error {
+	lag, err := p.apply(f, head)
+	if err != nil {
+		return err
+	}
+	if lag >= maxLag {
+		return p.Save()
+	}
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// apply returns how many jobs the index is now behind.
+func (p *Projection) apply(f *events.Frame, head events.Head) (lag int, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range f.Events {
+		err := p.state.Apply(e, func(job *api.Record) {
+			p.unsaved.jobs[job.ID] = job
+			p.signal(topic{job: job.ID})
+			if job.ID == e.Job && noticed(e) {
+				p.unsaved.notices = append(p.unsaved.notices, index.Notice{Agent: job.Agent, Seq: e.Seq, Job: job.ID, Status: job.Status})
+				p.signal(topic{inbox: job.Agent})
+			}
+		})
+		if err != nil {
+			p.unsaved.spoilt = true
+			return 0, err
+		}
+	}
+	p.head = head
+	return len(p.unsaved.jobs), nil
+}
+
+// noticed reports whether an event belongs in its agent's inbox.
+func noticed(e events.Event) bool {
+	switch e.Data.(type) {
+	case *api.JobSucceeded, *api.JobFailed, *api.JobStopped, *api.JobParked:
+		return true
+	}
+	return false
+}
+
+// Read returns what read makes of the committed state, which it must not keep.
+func Read[T any](p *Projection, read func(*core.State) (T, error)) (T, error) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return read(p.state)
+}
+
+// Snapshot returns the committed state and its place in the log.
+func (p *Projection) Snapshot() (core.Snapshot, events.Head, error) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	snapshot, err := p.state.Snapshot()
+	return snapshot, p.head, err
+}
+
+// Job implements core.Past.
+func (p *Projection) Job(id string) (*api.Record, error) {
+	return Read(p, func(s *core.State) (*api.Record, error) { return s.Job(id) })
+}
+
+// JobByKey implements core.Past.
+func (p *Projection) JobByKey(agent, key string) (*api.Record, error) {
+	return Read(p, func(s *core.State) (*api.Record, error) { return s.JobByKey(agent, key) })
+}
+
+// Index returns the index, once it holds all that is committed by now.
+func (p *Projection) Index() (*index.Index, error) { return p.index, p.Save() }
+
+// Close saves the state and closes the index.
+func (p *Projection) Close() error { return errors.Join(p.Save(), p.index.Close()) }

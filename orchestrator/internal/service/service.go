@@ -1,0 +1,154 @@
+// Package service authorises and carries out the operations of package api.
+// Changes go through the leader, and reads come from the projection. Every
+// front calls Service.Call, so access is the same on all of them.
+package service
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/core"
+	"github.com/kraal/kraal/orchestrator/internal/leader"
+	"github.com/kraal/kraal/orchestrator/internal/projection"
+	"github.com/kraal/kraal/orchestrator/internal/secrets"
+)
+
+// Config is what the operations work with.
+type Config struct {
+	Leader     *leader.Leader
+	Projection *projection.Projection
+	Store      events.Store
+	Secrets    *secrets.Store
+	Node       Node
+}
+
+// Node is what the operations need of the process that serves them.
+type Node interface {
+	// LiveOutput asks a worker for the output of a step that it is running.
+	LiveOutput(ctx context.Context, worker string, request api.OutputRequest) api.Output
+	// Room refuses new work when the store is nearly full.
+	Room() error
+	// Stop begins to shut the node down.
+	Stop()
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	Config
+	operations map[string]operation
+}
+
+type operation struct {
+	access api.Access
+	call   func(context.Context, Call, []byte) (any, error)
+}
+
+// New returns the service of every operation.
+func New(config Config) *Service {
+	s := &Service{Config: config, operations: map[string]operation{}}
+	s.serveSubmission()
+	s.serveReads()
+	s.serveControl()
+	s.serveSchedules()
+	s.serveWork()
+	s.serveLibrary()
+	s.serveNode()
+	return s
+}
+
+// serve binds an operation to the function that carries it out.
+func serve[Req, Resp any](s *Service, op api.Op[Req, Resp], do func(context.Context, Call, Req) (Resp, error)) {
+	s.operations[op.Name] = operation{op.Access, func(ctx context.Context, call Call, body []byte) (any, error) {
+		var request Req
+		if len(body) > 0 {
+			decoder := json.NewDecoder(bytes.NewReader(body))
+			decoder.DisallowUnknownFields()
+			decoder.UseNumber()
+			if err := decoder.Decode(&request); err != nil {
+				return nil, problem.New(problem.Invalid, "the request for %s is malformed: %v", op.Name, err).WithHint("send one JSON value")
+			}
+		}
+		return do(ctx, call, request)
+	}}
+}
+
+// Call is one request's circumstances.
+type Call struct {
+	api.Caller
+	Reason  string
+	Request string // the same on each resend
+}
+
+// Limits on what a call adds to each of its events, in bytes.
+const (
+	maxReason  = 2 << 10
+	maxRequest = 64
+)
+
+// Call carries out the named operation, whose request is JSON.
+func (s *Service) Call(ctx context.Context, call Call, name string, request []byte) (any, error) {
+	op, known := s.operations[name]
+	switch {
+	case !known:
+		return nil, problem.New(problem.NotFound, "there is no operation %.64q", name).WithHint("the server may be older than the client")
+	case !op.access.Allows(call.Role):
+		return nil, problem.New(problem.Forbidden, "the role %s may not call %s", call.Role, name).WithHint("use other credentials")
+	case len(call.Reason) > maxReason || len(call.Request) > maxRequest || len(call.Name) > api.MaxName:
+		return nil, problem.New(problem.TooLarge, "the reason, the request's id or the caller's name is too long").
+			WithHint("their limits are %d, %d and %d bytes", maxReason, maxRequest, api.MaxName)
+	}
+	for _, text := range []*string{&call.Name, &call.Reason, &call.Request} {
+		*text = strings.ToValidUTF8(*text, "\uFFFD") // as the log will have it
+	}
+	response, err := op.call(ctx, call, request)
+	if v := reflect.ValueOf(response); v.Kind() == reflect.Slice && v.IsNil() {
+		response = []struct{}{} // a list is never null
+	}
+	return response, err
+}
+
+// scope returns the agent that a call is about: the one it names, which may be
+// "" for all, unless the caller is an agent, who can mean only itself.
+func (c Call) scope(agent string) (string, error) {
+	if c.Role != api.Agent {
+		return agent, nil
+	}
+	if cmp.Or(agent, c.Name) != c.Name {
+		return "", problem.New(problem.Forbidden, "the agent %s cannot act as %s", c.Name, agent).WithHint("leave the agent out")
+	}
+	return c.Name, nil
+}
+
+// owner is scope for what must belong to one agent.
+func (c Call) owner(agent string) (string, error) {
+	agent, err := c.scope(agent)
+	return cmp.Or(agent, api.DefaultAgent), err
+}
+
+// command is for an action that is harmless to decide twice.
+func (c Call) command(action core.Action) core.Command {
+	return core.Command{Actor: c.Actor(), Reason: c.Reason, Do: action}
+}
+
+// once commits an action, unless an earlier copy of this call already has.
+func (s *Service) once(ctx context.Context, call Call, action core.Action) error {
+	cmd := call.command(action)
+	cmd.Request = call.Request
+	_, err := s.commit(ctx, cmd)
+	return err
+}
+
+func (s *Service) commit(ctx context.Context, cmd core.Command) (*api.Record, error) {
+	outcomes, err := s.Leader.Do(ctx, cmd)
+	if err != nil {
+		return nil, err
+	}
+	return outcomes[0].Job, outcomes[0].Err
+}

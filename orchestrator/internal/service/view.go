@@ -1,0 +1,162 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/core"
+	"github.com/kraal/kraal/orchestrator/internal/projection"
+	"github.com/kraal/kraal/workspace"
+)
+
+// explained is view, with why the job is not running.
+func (s *Service) explained(ctx context.Context, job *api.Record, brief bool) (api.Job, error) {
+	view, err := s.view(ctx, job, brief)
+	if err != nil || job.Status != api.Queued && job.Status != api.Waiting {
+		return view, err
+	}
+	view.Why, err = projection.Read(s.Projection, func(state *core.State) (string, error) { return state.Why(job, s.Leader.Rules), nil })
+	if view.Why != "" || err != nil {
+		return view, err
+	}
+	workers, err := s.Leader.Workers(ctx)
+	switch {
+	case slices.ContainsFunc(workers, func(w api.WorkerInfo) bool { return w.Runs(job.Spec) }):
+		view.Why = "it waits for a free slot"
+	case len(job.Platforms) > 0:
+		view.Why = fmt.Sprintf("no worker on %s runs jobs of the kind %q", strings.Join(job.Platforms, " or "), job.Kind)
+	default:
+		view.Why = fmt.Sprintf("no worker runs jobs of the kind %q", job.Kind)
+	}
+	return view, err
+}
+
+func (s *Service) views(ctx context.Context, jobs []*api.Record, brief bool) ([]api.Job, error) {
+	views := make([]api.Job, len(jobs))
+	var reading errgroup.Group
+	reading.SetLimit(8)
+	for i, job := range jobs {
+		reading.Go(func() (err error) {
+			views[i], err = s.view(ctx, job, brief)
+			return err
+		})
+	}
+	return views, reading.Wait()
+}
+
+// view turns a record into what callers see, reading the blobs that it names.
+func (s *Service) view(ctx context.Context, job *api.Record, brief bool) (api.Job, error) {
+	r := &blobReader{ctx: ctx, store: s.Store, erased: job.Erased}
+	view := api.Job{
+		ID: job.ID, Agent: job.Agent, Kind: job.Kind, Title: job.Title, Task: spilled(r, job.Task), Key: job.Key,
+		Template: job.Template.Plugin, Schedule: job.Schedule, Origin: job.Origin.Job,
+		Status: job.Status, Attempt: job.Attempt, MaxAttempts: job.MaxAttempts, Seq: job.Seq, Version: job.Count, Error: job.Error,
+		StepCount: len(job.Plan), Steps: []api.JobStep{}, Artifacts: []api.Artifact{}, Erased: job.Erased,
+		CreatedAt: job.CreatedAt, StartedAt: job.StartedAt, FinishedAt: job.FinishedAt,
+	}
+	if q := job.Question; q != nil && q.Tool != "" {
+		view.Approval = &api.Approval{Tool: q.Tool, Args: spilled(r, q.Args)}
+	} else if q != nil {
+		view.Question = spilled(r, q.Text)
+	}
+	if len(job.Runs) > 0 {
+		steps := make([]api.Step, len(job.Plan)) // those that were erased stay blank
+		copy(steps, spilled(r, job.Steps))
+		copy(steps[len(steps)-len(job.Workflow):], job.Workflow)
+		for _, run := range job.Runs {
+			view.Steps = append(view.Steps, r.step(job, run, steps[run.Step-1], brief))
+		}
+	}
+	if !brief {
+		view.Result, view.Artifacts = r.result(job, view.Steps), r.artifacts(job)
+	}
+	return view, r.err
+}
+
+// blobReader reads what a view needs, and keeps the first error.
+type blobReader struct {
+	ctx    context.Context
+	store  events.Store
+	erased bool
+	err    error
+}
+
+func (r *blobReader) can() bool { return r.err == nil && !r.erased }
+
+func spilled[T any](r *blobReader, spill events.Spill[T]) T {
+	value := spill.Value
+	if r.can() {
+		value, r.err = spill.Load(r.ctx, r.store)
+	}
+	return value
+}
+
+func (r *blobReader) tail(blob events.Blob) string {
+	if !r.can() || blob.Size == 0 {
+		return ""
+	}
+	var data []byte
+	length := min(blob.Size, api.TailSize)
+	data, r.err = events.ReadRange(r.ctx, r.store, blob, blob.Size-length, length)
+	return string(data)
+}
+
+func (r *blobReader) step(job *api.Record, run api.Run, step api.Step, brief bool) api.JobStep {
+	view := api.JobStep{
+		Number: run.Step, Script: step.Script, Args: step.Args, Run: step.Run, Ask: step.Ask, Check: run.Step > len(job.Plan)-job.Checks,
+		Status: job.Status, Error: run.Error, Seq: run.Seq, StartedAt: run.StartedAt, FinishedAt: run.FinishedAt,
+	}
+	if len(run.Skills) > 0 {
+		view.Skill, view.Digest = run.Skills[0].Name, run.Skills[0].Digest
+	}
+	if run.Open() {
+		return view
+	}
+	if view.ExitCode = &run.ExitCode; run.Done() {
+		view.Status = api.Succeeded
+	} else if job.Status != api.Stopped {
+		view.Status = api.Failed
+	}
+	if !brief {
+		view.Stdout, view.Stderr = r.tail(run.Stdout), r.tail(run.Stderr)
+		if report := spilled(r, run.Report); report != nil {
+			view.Receipt, view.Rewrites = &report.Receipt, report.Rewrites
+		}
+	}
+	return view
+}
+
+func (r *blobReader) result(job *api.Record, steps []api.JobStep) json.RawMessage {
+	for _, step := range slices.Backward(steps) {
+		if job.Status == api.Succeeded && !step.Check && r.can() {
+			var text json.RawMessage
+			text, r.err = json.Marshal(step.Stdout)
+			return text
+		}
+	}
+	return spilled(r, job.Result)
+}
+
+func (r *blobReader) artifacts(job *api.Record) []api.Artifact {
+	artifacts := []api.Artifact{}
+	// Only what jobs wrote can be an artifact, so a large template costs nothing.
+	written := slices.DeleteFunc(job.Files(), func(l api.Layer) bool { return l.Seq == 0 })
+	if !r.can() || len(written) == 0 {
+		return artifacts
+	}
+	tree, err := workspace.Load(r.ctx, r.store, api.Packs(written)...)
+	if r.err = err; err != nil {
+		return artifacts
+	}
+	for _, e := range tree.Artifacts() {
+		artifacts = append(artifacts, api.Artifact{Path: e.Path, Size: e.Size, SHA256: e.SHA256, MediaType: e.MediaType})
+	}
+	return artifacts
+}

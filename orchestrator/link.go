@@ -1,0 +1,167 @@
+package orchestrator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+const (
+	// resendAfter is for a reply lost on a connection that stayed up.
+	resendAfter = api.MaxWait + 10*time.Second
+	retryPause  = 20 * time.Millisecond
+	// patience is how long a call goes on resending.
+	patience = 2 * time.Minute
+)
+
+// Call carries out one operation. If it fails with anything but a refusal from
+// the server, a change that it asked for may or may not have been made.
+func Call[Req, Resp any](ctx context.Context, c *Client, op api.Op[Req, Resp], request Req) (response Resp, err error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return response, problem.New(problem.Invalid, "the request cannot be written as JSON: %v", err).WithHint("pass only values that JSON can hold")
+	}
+	reply, err := c.request(ctx, &nats.Msg{Subject: c.caller.Subject(op.Name), Header: header(ctx), Data: body})
+	if err == nil {
+		err = json.Unmarshal(reply, &response)
+	}
+	return response, err
+}
+
+// link is request and reply over NATS, with resends and replies of any length.
+type link struct {
+	conn  *nats.Conn
+	inbox string
+
+	mu      sync.Mutex
+	sent    uint64
+	pending map[string]*exchange // by the last token of the reply's subject
+}
+
+type exchange struct {
+	body []byte
+	done chan error
+}
+
+var errResend = errors.New("no reply will come")
+
+func newLink() *link { return &link{pending: map[string]*exchange{}} }
+
+func (l *link) options() []nats.Option {
+	return []nats.Option{
+		nats.MaxReconnects(-1), nats.ReconnectWait(retryPause), nats.ReconnectJitter(retryPause, retryPause), nats.Timeout(10 * time.Second),
+		nats.ReconnectHandler(func(*nats.Conn) { l.fail(errResend) }),
+		nats.ClosedHandler(func(*nats.Conn) { l.fail(nats.ErrConnectionClosed) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrSlowConsumer) {
+				l.fail(errResend) // part of some reply was dropped
+			}
+		}),
+	}
+}
+
+// connect tries a few times if the server may be one that was just exiting.
+func (l *link) connect(address string, restarts bool, options []nats.Option) (err error) {
+	l.conn, err = nats.Connect(address, options...)
+	for tries := 1; err != nil && restarts && tries < 5; tries++ {
+		time.Sleep(retryPause)
+		l.conn, err = nats.Connect(address, options...)
+	}
+	if err != nil {
+		return err
+	}
+	l.inbox = l.conn.NewInbox() + "."
+	if _, err = l.conn.Subscribe(l.inbox+"*", l.receive); err != nil {
+		l.conn.Close()
+	}
+	return err
+}
+
+func (l *link) request(ctx context.Context, msg *nats.Msg) ([]byte, error) {
+	for start := time.Now(); time.Since(start) < patience; {
+		reply, err := l.attempt(ctx, msg)
+		switch {
+		case errors.Is(err, nats.ErrMaxPayload):
+			return nil, problem.New(problem.TooLarge, "the request has %d KiB; the limit is %d KiB", len(msg.Data)>>10, l.conn.MaxPayload()>>10).
+				WithHint("pass large content as an input file")
+		case !errors.Is(err, errResend) && !errors.Is(err, nats.ErrReconnectBufExceeded):
+			return reply, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(retryPause):
+		}
+	}
+	return nil, problem.New(problem.Unavailable, "the server has not answered for %s", api.Duration(patience)).WithHint("check that it is running")
+}
+
+func (l *link) attempt(ctx context.Context, msg *nats.Msg) ([]byte, error) {
+	x := &exchange{done: make(chan error, 1)}
+	l.mu.Lock()
+	l.sent++
+	token := strconv.FormatUint(l.sent, 36)
+	l.pending[token] = x
+	l.mu.Unlock()
+
+	msg.Reply = l.inbox + token
+	err := l.conn.PublishMsg(msg)
+	if err == nil {
+		timeout := time.NewTimer(resendAfter)
+		defer timeout.Stop()
+		select {
+		case err := <-x.done:
+			return x.body, err
+		case <-timeout.C:
+			err = errResend
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.pending, token)
+	return nil, err
+}
+
+func (l *link) receive(msg *nats.Msg) {
+	token := strings.TrimPrefix(msg.Subject, l.inbox)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	x := l.pending[token]
+	if x == nil {
+		return
+	}
+	if x.body = append(x.body, msg.Data...); msg.Header.Get(api.MoreHeader) != "" {
+		return
+	}
+	delete(l.pending, token)
+	var err error
+	if refusal := new(api.Error); msg.Header.Get(api.ErrorHeader) != "" {
+		if err = json.Unmarshal(x.body, refusal); err == nil {
+			err = refusal
+		}
+	} else if len(x.body) == 0 { // NATS's own word that nobody is listening
+		err = errResend
+	}
+	x.done <- err
+}
+
+// fail ends every exchange that is under way.
+func (l *link) fail(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for token, x := range l.pending {
+		x.done <- err
+		delete(l.pending, token)
+	}
+}

@@ -1,0 +1,40 @@
+package node
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/core"
+	"github.com/kraal/kraal/orchestrator/internal/projection"
+)
+
+// linger is how long an automatic node waits for a person's next command.
+const linger = 5 * time.Second
+
+func (n *Node) stopWhenIdle(ctx context.Context) error {
+	busy, seen := time.Now(), uint64(0)
+	for ticks := time.Tick(linger / 10); time.Since(busy) < linger; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+		const own = 2 // the node's connection and its worker's
+		open, ever := n.server.Clients()
+		if open > own || ever != seen || n.hasWork() {
+			busy, seen = time.Now(), ever
+		}
+	}
+	return errAsked
+}
+
+// hasWork reports whether anything is to happen that needs no client.
+func (n *Node) hasWork() bool {
+	has, _ := projection.Read(n.projection, func(state *core.State) (bool, error) {
+		_, timed := state.NextTimer()
+		return timed || state.Totals[api.Running] > 0 || state.Offers([]string{api.KindSteps}, runtime.GOOS), nil
+	})
+	return has
+}

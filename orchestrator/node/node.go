@@ -1,0 +1,128 @@
+// Package node is a whole Kraal server: JetStream, the leader, the operations
+// and a worker, on one data folder. `kraal serve` is a node, and any Go program
+// can embed one. It holds the settings and the wiring, and no rules.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/kraal/kraal/orchestrator/internal/datadir"
+)
+
+// Config describes a node.
+type Config struct {
+	// Data is the data folder, found as by orchestrator.Options.
+	Data string
+	// Settings are usually those of ReadSettings.
+	Settings Settings
+	// Automatic makes the node stop soon after it has no clients and no work.
+	Automatic bool
+	// Environment is announced to clients, so that they can tell whether a node
+	// started by them would differ.
+	Environment string
+	Logger      *slog.Logger
+}
+
+// Node is a running server.
+type Node struct {
+	config Config
+	dir    datadir.Dir
+	parts
+
+	stopping context.Context // ends when the node is to stop; its cause says why
+	stop     context.CancelCauseFunc
+	undo     []func() error // in the order of starting
+	done     chan struct{}
+	err      error
+}
+
+var errAsked = errors.New("asked to stop")
+
+// Start returns once the node is ready for clients. The context bounds only the
+// start; the node then runs until Close, until a client stops it, or until it fails.
+func Start(ctx context.Context, config Config) (*Node, error) {
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	dir, err := datadir.Find(config.Data)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(config.Settings.validate(), dir.Create()); err != nil {
+		return nil, err
+	}
+	n := &Node{config: config, dir: dir, done: make(chan struct{})}
+	n.stopping, n.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	for _, start := range []func(context.Context) error{n.startJetStream, n.startLeader, n.startService, n.installShipped, n.startWorker, n.announce} {
+		if err := start(ctx); err != nil {
+			n.stop(err)
+			return nil, errors.Join(err, n.unwind())
+		}
+	}
+	go func() {
+		defer close(n.done)
+		<-n.stopping.Done()
+		if cause := context.Cause(n.stopping); !errors.Is(cause, errAsked) {
+			n.err = cause
+		}
+		n.err = errors.Join(n.err, n.unwind())
+	}()
+	return n, nil
+}
+
+// URL returns the node's NATS address.
+func (n *Node) URL() string { return n.server.URL() }
+
+// Wait returns once the node has stopped, with the reason if it failed.
+func (n *Node) Wait() error {
+	<-n.done
+	return n.err
+}
+
+// Close stops the node. Running jobs get Settings.ShutdownGrace to finish; the
+// rest go on from their checkpoints at the next start.
+func (n *Node) Close() error {
+	n.stop(errAsked)
+	return n.Wait()
+}
+
+func (n *Node) onClose(undo func() error) { n.undo = append(n.undo, undo) }
+
+func (n *Node) unwind() (err error) {
+	for _, undo := range slices.Backward(n.undo) {
+		err = errors.Join(err, undo())
+	}
+	return err
+}
+
+// background runs a part until the node unwinds to it. If it fails, the node stops.
+func (n *Node) background(run func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		if err := run(ctx); err != nil && ctx.Err() == nil {
+			n.stop(err)
+		} else if err != nil && !errors.Is(err, context.Canceled) {
+			n.config.Logger.Warn("while stopping", "error", err)
+		}
+	}()
+	n.onClose(func() error {
+		cancel()
+		<-ended
+		return nil
+	})
+}
+
+func (n *Node) announce(context.Context) error {
+	n.onClose(n.dir.Withdraw)
+	if n.config.Automatic {
+		n.background(n.stopWhenIdle)
+	}
+	return n.dir.Announce(datadir.Server{
+		URL: n.URL(), PID: os.Getpid(), Automatic: n.config.Automatic, Environment: n.config.Environment, Sandbox: n.config.Settings.Sandbox,
+	})
+}

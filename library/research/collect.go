@@ -29,9 +29,21 @@ func collect(workspace *os.Root, template fs.FS, asked string) (string, error) {
 	if _, err := fs.Stat(template, "."); err != nil {
 		return "", fmt.Errorf("reading the workspace template: %w", err)
 	}
-	c := collector{workspace: workspace, template: template, registerPath: registerPath(workspace), seen: map[string]string{}}
+	c := collector{workspace: workspace, template: template, registerPath: registerPath(workspace)}
 	if err := fs.WalkDir(workspace.FS(), ".", c.visit); err != nil {
 		return "", err
+	}
+	first := map[string]string{} // the path of the source with each digest
+	for s, err := range inOrder(c.files, c.inspect) {
+		switch {
+		case err != nil:
+			c.skip(s.Path, err)
+		case first[s.SHA256] != "":
+			c.skip(s.Path, fmt.Errorf("a copy of %s", first[s.SHA256]))
+		default:
+			first[s.SHA256], s.Number = s.Path, len(c.Sources)+1
+			c.Sources = append(c.Sources, s)
+		}
 	}
 	if len(c.Sources) == 0 {
 		return "", noSources(c.Skipped)
@@ -52,64 +64,64 @@ type collector struct {
 	workspace    *os.Root
 	template     fs.FS
 	registerPath string
-	seen         map[string]string // the path of the source with each digest
+	files        []string
 }
 
 func (c *collector) visit(name string, entry fs.DirEntry, err error) error {
 	switch {
 	case err != nil:
-	case entry.IsDir() && isToolFolder(name):
-		c.Skipped = append(c.Skipped, skipped{name + "/", "a folder that a tool keeps for itself"})
-		return fs.SkipDir
+		c.skip(name+"/", err)
 	case !entry.IsDir():
-		err = c.add(name, entry)
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	if err != nil && !errors.Is(err, errNotInput) {
-		c.Skipped = append(c.Skipped, skipped{name, err.Error()})
+		c.files = append(c.files, name)
+	case isToolFolder(name):
+		c.skip(name+"/", errors.New("a folder that a tool keeps for itself"))
+		return fs.SkipDir
 	}
 	return nil
 }
 
-// add makes a file the next source, or returns the reason not to.
-func (c *collector) add(name string, entry fs.DirEntry) error {
-	info, err := entry.Info()
+func (c *collector) skip(name string, reason error) {
+	if pathErr, ok := errors.AsType[*fs.PathError](reason); ok {
+		reason = pathErr.Err
+	}
+	if !errors.Is(reason, errNotInput) {
+		c.Skipped = append(c.Skipped, skipped{name, reason.Error()})
+	}
+}
+
+// inspect returns a file as a source, and the reason, if any, not to take it.
+func (c *collector) inspect(name string) (source, error) {
+	data, err := c.read(name)
+	if err != nil {
+		return source{Path: name}, err
+	}
+	if own, unread := fs.ReadFile(c.template, name); unread == nil && bytes.Equal(own, data) {
+		err = errNotInput
+	} else if isBrief(data) {
+		err = errors.New("an earlier brief, which is not evidence")
+	} else {
+		_, err = parse(name, data)
+	}
+	return source{Path: name, SHA256: digest(data)}, err
+}
+
+func (c *collector) read(name string) ([]byte, error) {
+	info, err := c.workspace.Lstat(name)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case name == c.registerPath:
-		return errNotInput
+		return nil, errNotInput
 	case !utf8.ValidString(name):
-		return errors.New("the name is not UTF-8")
+		return nil, errors.New("the name is not UTF-8")
 	case !info.Mode().IsRegular():
-		return errors.New("a link, which is not followed")
+		return nil, errors.New("a link, which is not followed")
 	case readerFor(name) == nil:
-		return fmt.Errorf("%s is not Markdown, text or HTML", strings.ToLower(path.Ext(name)))
+		return nil, fmt.Errorf("%s is not Markdown, text or HTML", strings.ToLower(path.Ext(name)))
 	case info.Size() > maxSourceSize:
-		return fmt.Errorf("larger than %d MiB", maxSourceSize>>20)
+		return nil, fmt.Errorf("larger than %d MiB", maxSourceSize>>20)
 	}
-	data, err := c.workspace.ReadFile(name)
-	if err != nil {
-		return err
-	}
-	if own, err := fs.ReadFile(c.template, name); err == nil && bytes.Equal(own, data) {
-		return errNotInput
-	}
-	if isBrief(data) {
-		return errors.New("an earlier brief, which is not evidence")
-	}
-	sum := digest(data)
-	if first, ok := c.seen[sum]; ok {
-		return fmt.Errorf("a copy of %s", first)
-	}
-	if _, err := parse(name, data); err != nil {
-		return err
-	}
-	c.seen[sum] = name
-	c.Sources = append(c.Sources, source{Number: len(c.Sources) + 1, Path: name, SHA256: sum})
-	return nil
+	return c.workspace.ReadFile(name)
 }
 
 // isToolFolder reports whether a folder inside an input is one that programs

@@ -49,30 +49,30 @@ func find(workspace *os.Root, sources []source, q question) (*findings, error) {
 	type place struct{ source, passage int }
 	var places []place
 	index := search.NewIndex(1, 0.4, 2, 1).Only(q.terms()...) // see evidence.fields
-	for i, s := range sources {
-		doc, err := s.open(workspace)
+	read := func(s source) ([]evidence, error) { return s.evidence(workspace) }
+	for all, err := range inOrder(sources, read) {
 		if err != nil {
 			return nil, err
 		}
-		for j, p := range doc.passages() {
-			index.Add(evidence{passage: p, source: s}.fields()...)
-			places = append(places, place{i, j})
+		for i, e := range all {
+			index.Add(e.fields()...)
+			places = append(places, place{e.source.Number - 1, i})
 		}
 	}
 	found := &findings{searched: len(places), unknown: q.weigh(index)}
 
 	var all []evidence
-	reread := map[int][]passage{}
+	reread := map[int][]evidence{}
 	for _, hit := range search.Best(q.scores(index, len(places)), candidates, nil) {
 		at := places[hit.Doc]
 		if reread[at.source] == nil {
-			doc, err := sources[at.source].open(workspace)
-			if err != nil {
+			var err error
+			if reread[at.source], err = read(sources[at.source]); err != nil {
 				return nil, err
 			}
-			reread[at.source] = doc.passages()
 		}
-		e := evidence{passage: reread[at.source][at.passage], source: sources[at.source], score: hit.Score}
+		e := reread[at.source][at.passage]
+		e.score = hit.Score
 		if !slices.ContainsFunc(all, func(seen evidence) bool { return slices.Equal(seen.blocks, e.blocks) }) {
 			e.judge(q)
 			all = append(all, e)
@@ -86,6 +86,19 @@ func find(workspace *os.Root, sources []source, q question) (*findings, error) {
 		}
 	}
 	return found, nil
+}
+
+// evidence returns the source's passages, not yet scored.
+func (s source) evidence(workspace *os.Root) ([]evidence, error) {
+	doc, err := s.open(workspace)
+	if err != nil {
+		return nil, err
+	}
+	var all []evidence
+	for _, p := range doc.passages() {
+		all = append(all, evidence{passage: p, source: s})
+	}
+	return all, nil
 }
 
 // fields returns the passage's prose, its code, its own heading, and the

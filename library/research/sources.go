@@ -67,6 +67,11 @@ func loadRegister(workspace *os.Root) (*register, error) {
 	if err := json.Unmarshal(data, &r); err != nil {
 		return nil, problem.New(problem.Damaged, "%s cannot be read: %v", name, err)
 	}
+	for i, s := range r.Sources {
+		if s.Number != i+1 {
+			return nil, problem.New(problem.Damaged, "%s lists source %d in place %d", name, s.Number, i+1)
+		}
+	}
 	return &r, nil
 }
 

@@ -23,12 +23,14 @@ func (s *Blobs) Open(ctx context.Context, b events.Blob, offset, length int64) (
 	if length == 0 {
 		return io.NopCloser(bytes.NewReader(nil)), nil
 	}
-	chunks, err := s.chunks(ctx, b, offset/chunkSize, (offset+length-1)/chunkSize+1)
+	chunks, err := s.chunks(ctx, b, offset/chunkSize, chunkCount(offset+length))
 	if err != nil {
 		return nil, err
 	}
 	return &blobReader{ctx: ctx, store: s, chunks: chunks, size: b.Size, offset: offset, end: offset + length}, nil
 }
+
+func chunkCount(size int64) int64 { return (size-1)/chunkSize + 1 }
 
 // chunks returns b's chunks from number first up to, but without, end.
 func (s *Blobs) chunks(ctx context.Context, b events.Blob, first, end int64) ([]chunk, error) {
@@ -39,7 +41,7 @@ func (s *Blobs) chunks(ctx context.Context, b events.Blob, first, end int64) ([]
 		}
 		return []chunk{{b.At, [sha256.Size]byte(digest)}}, nil
 	}
-	b.Size = ((b.Size-1)/chunkSize + 1) * chunkEntrySize
+	b.Size = chunkCount(b.Size) * chunkEntrySize
 	list, err := events.ReadRange(ctx, s, b, first*chunkEntrySize, (end-first)*chunkEntrySize)
 	if err != nil {
 		return nil, err

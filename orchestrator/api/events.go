@@ -26,7 +26,7 @@ func NewSchema() *events.Schema {
 			&JobSucceeded{}, &JobFailed{}, &JobStopped{}, &JobRetried{}, &JobErased{},
 		},
 		ScheduleFamily: {&ScheduleSet{}, &ScheduleRemoved{}},
-		AccessFamily:   {&SecretSet{}, &SecretRemoved{}},
+		AccessFamily:   accessPayloads(),
 		LibraryFamily:  library.Payloads(),
 	})
 }
@@ -212,5 +212,3 @@ func (*JobRetried) EventType() string      { return "job.retried" }
 func (*JobErased) EventType() string       { return "job.erased" }
 func (*ScheduleSet) EventType() string     { return "schedule.set" }
 func (*ScheduleRemoved) EventType() string { return "schedule.removed" }
-func (*SecretSet) EventType() string       { return "secret.set" }
-func (*SecretRemoved) EventType() string   { return "secret.removed" }

@@ -1,5 +1,7 @@
 package api
 
+import "github.com/kraal/kraal/events"
+
 // The operations on secrets. None of them returns a value.
 var (
 	SetSecret    = Op[Secret, SecretSet]{"secret.set", Admins}
@@ -21,3 +23,11 @@ type SecretSet struct {
 
 // SecretRemoved says that a secret is gone.
 type SecretRemoved SecretSet
+
+func accessPayloads() []events.Payload { return []events.Payload{&SecretSet{}, &SecretRemoved{}} }
+
+// EventType implements events.Payload.
+func (*SecretSet) EventType() string { return "secret.set" }
+
+// EventType implements events.Payload.
+func (*SecretRemoved) EventType() string { return "secret.removed" }

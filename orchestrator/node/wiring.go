@@ -110,9 +110,11 @@ func (n *Node) startService(context.Context) error {
 	if err != nil {
 		return err
 	}
-	served, err := front.ServeNATS(n.conn, service.New(service.Config{
+	operations := service.New(service.Config{
 		Leader: n.leader, Projection: n.projection, Store: stream.NewBlobs(n.js), Secrets: store, Node: &host{node: n},
-	}))
+	})
+	n.sweepDaily(operations)
+	served, err := front.ServeNATS(n.conn, operations)
 	if err == nil {
 		n.onClose(served.Close)
 	}

@@ -43,12 +43,14 @@ func (s *State) apply(e events.Event, changed func(*api.Record)) error {
 	if e.Job != "" {
 		return s.applyToJob(e, changed)
 	}
+	if s.Access.apply(e) {
+		return nil
+	}
 	switch data := e.Data.(type) {
 	case *api.ScheduleSet:
 		s.putSchedule(scheduleKey(data.Agent, data.Name), data)
 	case *api.ScheduleRemoved:
 		s.putSchedule(scheduleKey(data.Agent, data.Name), nil)
-	case *api.SecretSet, *api.SecretRemoved: // only auditors need them
 	default:
 		if err := s.Library.Apply(e); err != nil {
 			return err

@@ -47,6 +47,28 @@ func (c Retry) decide(d *decider) error {
 	return d.room()
 }
 
+// Erase gives up the files of a finished job, if it finished by FinishedBy or
+// that is zero.
+type Erase struct {
+	Job        string
+	FinishedBy time.Time
+}
+
+func (c Erase) decide(d *decider) error {
+	if err := d.find(c.Job); err != nil {
+		return err
+	}
+	switch {
+	case !d.job.Status.Finished():
+		return d.wrongStatus("only a finished job can be erased; stop it first")
+	case d.dependants[c.Job] != nil:
+		return d.wrongStatus("a job that has not started yet needs its artifacts")
+	case !d.job.Erased && (c.FinishedBy.IsZero() || !d.job.FinishedAt.After(c.FinishedBy)):
+		d.emit(&api.JobErased{})
+	}
+	return nil
+}
+
 // maxMessages bounds a job's record.
 const maxMessages = 1000
 

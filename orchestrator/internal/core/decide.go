@@ -122,11 +122,3 @@ func (c ChangeLibrary) decide(d *decider) error {
 	}
 	return err
 }
-
-// Note records a change to something that is kept outside the log.
-type Note struct{ events.Payload }
-
-func (c Note) decide(d *decider) error {
-	d.emit(c.Payload)
-	return nil
-}

@@ -37,6 +37,7 @@ type Ledger struct {
 	Totals    map[api.Status]int          `json:"totals"`
 	Turns     map[string]uint64           `json:"turns"` // the event of each agent's latest claim
 	Schedules map[string]*api.ScheduleSet `json:"schedules"`
+	Access    Access                      `json:"access"`
 	Requests  []request                   `json:"requests,omitempty"` // recent ones, oldest first
 }
 
@@ -56,7 +57,7 @@ type State struct {
 	requests   map[string]bool
 	queue      *queue
 	timers     *btree.BTreeG[timer]
-	dependants sets // job to those that wait for it
+	dependants sets // job to those that wait to start after it
 	claims     sets // worker to the jobs that it runs
 }
 
@@ -191,8 +192,8 @@ func (s *State) put(job *api.Record) {
 		s.timers.Delete(timer{at: old.ReadyAt, job: old.ID})
 		s.timers.Delete(timer{job: old.ID})
 		s.claims.remove(old.Claim.Worker, old.ID)
-		for _, blocker := range old.Blockers {
-			s.dependants.remove(blocker, old.ID)
+		for _, earlier := range old.After {
+			s.dependants.remove(earlier, old.ID)
 		}
 	}
 	s.jobs[job.ID] = job
@@ -206,8 +207,10 @@ func (s *State) put(job *api.Record) {
 	if job.Status == api.Running {
 		s.claims.add(job.Claim.Worker, job.ID)
 	}
-	for _, blocker := range job.Blockers {
-		s.dependants.add(blocker, job.ID)
+	if job.Status == api.Waiting {
+		for _, earlier := range job.After {
+			s.dependants.add(earlier, job.ID)
+		}
 	}
 }
 

@@ -106,6 +106,8 @@ func (d *decider) blockers(spec *api.Spec) ([]string, error) {
 		case job.Agent != spec.Agent:
 			return nil, problem.New(problem.Forbidden, "job %s belongs to another agent", api.ShortID(id)).
 				WithHint("a job can wait only for jobs of its own agent")
+		case job.Erased && len(d.job.Handover) == 0:
+			return nil, Erased(job)
 		case !job.Status.Finished():
 			unfinished = append(unfinished, id)
 		case job.Status != api.Succeeded:

@@ -89,9 +89,6 @@ func (d *decider) handOver() error {
 		switch {
 		case err != nil:
 			return err
-		case job.Erased:
-			d.emit(&api.JobFailed{Error: problem.From(Erased(job))})
-			return nil
 		case job.Status == api.Succeeded:
 			due.Handover = append(due.Handover, api.Handover{Job: id, Packs: api.Packs(job.Workspace())})
 		case unfinished == nil || job.Status.Finished():

@@ -81,15 +81,25 @@ func (s *Service) stopAll(ctx context.Context, call Call, f api.Filter) (count a
 		if err != nil {
 			return count, err
 		}
-		for chunk := range slices.Chunk(stops, 1000) {
-			outcomes, err := s.Leader.Do(ctx, chunk...)
-			if err != nil {
-				return count, err
-			}
-			for _, outcome := range outcomes {
-				if outcome.Changed {
-					count.Jobs++
-				}
+		stopped, err := s.commitAll(ctx, stops)
+		if count.Jobs += stopped.Jobs; err != nil {
+			return count, err
+		}
+	}
+	return count, nil
+}
+
+// commitAll commits commands a round at a time, so that other callers get their
+// turn, and counts those that changed something.
+func (s *Service) commitAll(ctx context.Context, commands []core.Command) (count api.Count, err error) {
+	for chunk := range slices.Chunk(commands, 1000) {
+		outcomes, err := s.Leader.Do(ctx, chunk...)
+		if err != nil {
+			return count, err
+		}
+		for _, outcome := range outcomes {
+			if outcome.Changed {
+				count.Jobs++
 			}
 		}
 	}

@@ -10,8 +10,9 @@ import (
 	"encoding/json"
 	"reflect"
 	"strings"
+	"sync"
 
-	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/core"
@@ -24,7 +25,7 @@ import (
 type Config struct {
 	Leader     *leader.Leader
 	Projection *projection.Projection
-	Store      events.Store
+	Store      *stream.Blobs
 	Secrets    *secrets.Store
 	Node       Node
 }
@@ -43,6 +44,7 @@ type Node interface {
 type Service struct {
 	Config
 	operations map[string]operation
+	sweeping   sync.Mutex
 }
 
 type operation struct {
@@ -59,6 +61,7 @@ func New(config Config) *Service {
 	s.serveSchedules()
 	s.serveWork()
 	s.serveLibrary()
+	s.serveSpace()
 	s.serveNode()
 	return s
 }

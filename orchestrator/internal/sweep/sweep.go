@@ -1,0 +1,123 @@
+// Package sweep frees the chunks of the blob store that nothing needs.
+//
+// A chunk is needed while any event names it on behalf of the library, a
+// current schedule, or a job that is not erased. Forks, respawns and dependants
+// name what they inherit in events of their own, and no new event can inherit
+// from an erased job, so what one prefix of the log does not need, none will.
+//
+// A chunk that no event names is an upload. It is kept for UploadLife, and for
+// as long as any claim that may have made it is in force.
+package sweep
+
+import (
+	"context"
+	"time"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/events/stream"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+// UploadLife is how long a client has between the start of an upload and the
+// command that names it.
+const UploadLife = 24 * time.Hour
+
+// Garbage returns the chunks that can be erased at the given time, oldest
+// first: in that order, a blob's list of chunks outlives them.
+func Garbage(ctx context.Context, log *stream.Log, blobs *stream.Blobs, now time.Time) ([]stream.Stored, error) {
+	// The store first: every event that names these chunks by now is then read.
+	var stored []stream.Stored
+	present := map[uint64]bool{}
+	err := blobs.Inventory(ctx, func(c stream.Stored) { stored, present[c.At] = append(stored, c), true })
+	if err != nil {
+		return nil, err
+	}
+	u, err := readUses(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	needed := map[uint64]bool{} // false for a chunk that is named and no longer needed
+	mark := func(blob events.Blob, need bool) error {
+		if !need && !present[blob.At] {
+			return nil
+		}
+		locations, err := blobs.Locations(ctx, blob)
+		for _, at := range locations {
+			needed[at] = needed[at] || need
+		}
+		// Nobody can read a blob whose list is unreadable, so it protects nothing.
+		if problem.Is(err, problem.Damaged) || problem.Is(err, problem.Invalid) {
+			needed[blob.At], err = needed[blob.At] || need, nil
+		}
+		return err
+	}
+	for blob, owners := range u.owners {
+		if err := mark(blob, owners > 0); err != nil {
+			return nil, err
+		}
+	}
+	horizon := now.Add(-UploadLife)
+	for _, since := range u.claims {
+		if since.Before(horizon) {
+			horizon = since
+		}
+	}
+	var garbage []stream.Stored
+	for _, c := range stored {
+		if need, named := needed[c.At]; !need && (named || c.Time.Before(horizon)) {
+			garbage = append(garbage, c)
+		}
+	}
+	return garbage, nil
+}
+
+// uses is who needs each blob that the log names.
+type uses struct {
+	owners map[events.Blob]int
+	owned  map[string][]events.Blob // by job or schedule
+	claims map[string]time.Time     // when each running job was claimed
+}
+
+func readUses(ctx context.Context, log *stream.Log) (*uses, error) {
+	u := &uses{map[events.Blob]int{}, map[string][]events.Blob{}, map[string]time.Time{}}
+	end, err := log.End(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, err = log.Replay(ctx, events.Head{}, end, func(f *events.Frame, _ events.Head) error {
+		for _, e := range f.Events {
+			u.apply(e)
+		}
+		return nil
+	})
+	return u, err
+}
+
+func (u *uses) apply(e events.Event) {
+	owner := e.Job // "" for the library, which never lets go
+	switch data := e.Data.(type) {
+	case *api.JobClaimed:
+		u.claims[e.Job] = e.Time
+	case *api.JobRequeued, *api.JobParked, *api.JobSucceeded, *api.JobFailed, *api.JobStopped:
+		delete(u.claims, e.Job)
+	case *api.JobErased:
+		u.release(owner)
+	case *api.ScheduleSet:
+		owner = data.Agent + "/" + data.Name
+		u.release(owner)
+	case *api.ScheduleRemoved:
+		u.release(data.Agent + "/" + data.Name)
+	}
+	for _, blob := range events.BlobsIn(e.Data) {
+		u.owners[blob]++
+		u.owned[owner] = append(u.owned[owner], blob)
+	}
+}
+
+func (u *uses) release(owner string) {
+	for _, blob := range u.owned[owner] {
+		u.owners[blob]--
+	}
+	delete(u.owned, owner)
+}

@@ -9,14 +9,6 @@ import (
 )
 
 func (s *Service) serveNode() {
-	serve(s, api.ShowState, func(context.Context, Call, api.None) (api.State, error) {
-		snapshot, head, err := s.Projection.Snapshot()
-		if err != nil {
-			return api.State{}, err
-		}
-		digest, err := snapshot.Digest()
-		return api.State{Frame: head.Frame, Root: head.Root, Digest: digest}, err
-	})
 	serve(s, api.StopServer, func(_ context.Context, _ Call, r api.StopRequest) (bool, error) {
 		stop, err := projection.Read(s.Projection, func(state *core.State) (bool, error) {
 			return !r.IfIdle || state.Totals[api.Running] == 0, nil

@@ -62,6 +62,7 @@ func New(config Config) *Service {
 	s.serveWork()
 	s.serveLibrary()
 	s.serveSpace()
+	s.serveAudit()
 	s.serveNode()
 	return s
 }

@@ -64,7 +64,7 @@ func add(ctx context.Context, to Library, root *node, err error, opts Options) (
 	}
 	slices.SortFunc(a.result.Added, func(x, y library.SkillInfo) int { return strings.Compare(x.Name, y.Name) })
 	slices.Sort(a.result.Plugins)
-	a.result.Diagnostics = a.report.sorted()
+	a.result.Diagnostics = a.sorted()
 	return &a.result, err
 }
 

@@ -75,11 +75,13 @@ func TestLimits(t *testing.T) {
 		w := zip.NewWriter(&archive)
 		file, err := w.Create("SKILL.md")
 		check(t, err)
-		fmt.Fprint(file, skill("a"))
+		_, err = fmt.Fprint(file, skill("a"))
+		check(t, err)
 		for i := range count {
 			file, err := w.CreateRaw(&zip.FileHeader{Name: fmt.Sprint(i), UncompressedSize64: declared, CompressedSize64: 1, CRC32: 1})
 			check(t, err)
-			fmt.Fprint(file, "x")
+			_, err = fmt.Fprint(file, "x")
+			check(t, err)
 		}
 		check(t, w.Close())
 		return files{"a.zip": archive.String()}.at(t, "a.zip")

@@ -3,6 +3,7 @@ package load
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"gopkg.in/yaml.v3"
 
@@ -94,7 +95,7 @@ func (f field) text() string {
 	if f.value == nil || f.value.ShortTag() == "!!null" {
 		return ""
 	}
-	words := strings.Fields(f.value.Value)
+	words := strings.FieldsFunc(f.value.Value, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	for _, child := range f.value.Content {
 		words = append(words, field{value: child}.text())
 	}

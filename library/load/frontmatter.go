@@ -26,13 +26,16 @@ func splitDocument(text string) (document, error) {
 	doc := document{opens: 1 + strings.Count(text[:len(text)-len(rest)], "\n")}
 	fence, rest, _ := strings.Cut(rest, "\n")
 	if !isFence(fence) {
+		if strings.Contains(fence, "\x00") {
+			return doc, invalid("it is not UTF-8 text, and has no byte order mark").WithHint("save it as UTF-8")
+		}
 		return doc, invalid("it does not start with frontmatter").
 			WithHint(`begin the file with a "---" line, "name:" and "description:" lines, and another "---"`)
 	}
 	end := 0
 	for line := range strings.Lines(rest) {
 		if isFence(line) || strings.TrimRight(line, " \t\n") == "..." {
-			doc.front, doc.body = rest[:end], strings.Trim(rest[end+len(line):], "\n")
+			doc.front, doc.body = rest[:end], strings.TrimRight(strings.TrimLeft(rest[end+len(line):], "\n"), " \t\n")
 			return doc, nil
 		}
 		if end += len(line); userfile.Size(end) > maxFrontmatter {

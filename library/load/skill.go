@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -57,6 +58,10 @@ func (r *report) readSkill(dir, pkg *node) *skill {
 	if err != nil {
 		r.fail(file, 0, err)
 		return nil
+	}
+	if at := bytes.IndexRune(text, utf8.RuneError); at >= 0 {
+		r.add(Warning, Warning, file, 1+bytes.Count(text[:at], []byte("\n")),
+			invalid("some characters are not UTF-8, and show as %c", utf8.RuneError).WithHint("save the file as UTF-8"))
 	}
 	doc, err := splitDocument(string(text))
 	if err != nil {

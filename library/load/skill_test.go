@@ -81,6 +81,7 @@ func TestWhatCannotBeReadNeverMakesASkillMoreAvailable(t *testing.T) {
 func TestOneBadSkillStopsNoOther(t *testing.T) {
 	causes := map[string][2]string{
 		"bare":     {"# No frontmatter\n", "does not start with frontmatter"},
+		"wide":     {"-\x00-\x00-\x00\n\x00", "not UTF-8"},
 		"empty":    {"", "does not start with frontmatter"},
 		"open":     {"---\nname: open\ndescription: x\n", "never closed"},
 		"mute":     {"---\nname: mute\n---\n", "no description"},
@@ -128,6 +129,7 @@ func TestLint(t *testing.T) {
 		{"a", skill("a", "name: a"), ":4: error: the key \"name\" is already set on line 2"},
 		{"a", skill("a", "default_enabled: perhaps"), ":4: error: default_enabled is \"perhaps\""},
 		{"a", skill("a", "tags: [x]"), ":4: note"},
+		{"a", skill("a") + "caf\xe9", ":7: warning: some characters are not UTF-8"},
 		{"a", skill("a") + strings.Repeat("more\n", 500), "warning: the body has 501 lines"},
 	} {
 		wantDiagnostic(t, lint(c.folder, c.text), "SKILL.md", c.want)

@@ -1,7 +1,6 @@
 package library
 
 import (
-	"net"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -73,14 +72,15 @@ func tooMuchAccess() error {
 }
 
 func validHost(host string) bool {
-	if name, port, err := net.SplitHostPort(host); err == nil {
-		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-			return false
-		}
-		host = name
-	}
 	if _, err := netip.ParseAddr(host); err == nil {
 		return true
+	}
+	if address, err := netip.ParseAddrPort(host); err == nil {
+		return address.Port() != 0
+	}
+	host, port, hasPort := strings.Cut(host, ":")
+	if n, err := strconv.ParseUint(port, 10, 16); hasPort && (err != nil || n == 0) {
+		return false
 	}
 	for label := range strings.SplitSeq(strings.TrimPrefix(host, "*."), ".") {
 		if label == "" || strings.ContainsFunc(label, func(r rune) bool { return !isAlphanumeric(r) && r != '-' && r != '_' }) {

@@ -177,7 +177,7 @@ func (s *State) findKnownSkill(agent, name string) (found, error) {
 func (s *State) findKnown(agent, name string) (found, error) {
 	f, err := s.findKnownSkill(agent, name)
 	e := s.installed(agent, name)
-	if e == nil && err != nil {
+	if e == nil && (err != nil || f.entry.Removed) {
 		for e = range s.entriesNamed(agent, name) {
 			break
 		}

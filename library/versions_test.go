@@ -119,6 +119,16 @@ func TestRemovalLetsStartedJobsFinish(t *testing.T) {
 	l.uses("ann", "audit", p)
 }
 
+func TestAPluginGoesBeforeItsSkillOfTheSameName(t *testing.T) {
+	l := newLib(t)
+	p := plugin("research", "1", skill("brief"), skill("research"))
+	l.install(p)
+	l.do(library.Remove{Name: "research"})
+	equal(t, "the plugin's rule", must(l.Plugin("", "research"))(t).Rule, library.RuleRemoved)
+	l.do(library.Block{Name: "research", Digest: p.Digest})
+	l.bars("ann", "research:brief", p.Digest, problem.Disabled, "blocked")
+}
+
 func TestShippedPackagesYieldToTheOperator(t *testing.T) {
 	v1, v2 := from("builtin", plugin("research", "1", skill("brief"))), from("builtin", plugin("research", "2", skill("brief")))
 	ship := func(p library.Package) library.Install {

@@ -87,7 +87,7 @@ func (r *report) lintName(dir, file *node, doc document, f field) {
 
 // checkName applies the specification's rules for a skill's name.
 func checkName(name string) error {
-	fault := ""
+	var fault string
 	switch {
 	case name == "" || utf8.RuneCountInString(name) > specName:
 		fault = "does not have 1 to 64 characters"

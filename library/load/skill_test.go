@@ -68,7 +68,7 @@ func TestWhatCannotBeReadNeverMakesASkillMoreAvailable(t *testing.T) {
 		" default_enabled: false", "default_enabled: false\ndefault_enabled: true", "default_enabeld: false",
 		"license: \"unclosed\ndefault_enabled: false", "<<: {default_enabled: false}", "x: &no false\ny: a: b\ndefault_enabled: *no",
 		"ankole-runtime: jobs", "ankole-runtime: [main]", "ankole-runtime:", "ankole-runtime: main\nankole-runtime: any",
-		"brain-recall-only: ture", "scope: specifed", "platforms: {os: plan9}",
+		"brain-recall-only: ture", "scope: specifiedd", "platforms: {os: plan9}",
 	} {
 		name := fmt.Sprint("s", i)
 		result := s.add(files{name + "/SKILL.md": skill(name, lines)}.at(t, name), load.Options{})

@@ -48,6 +48,19 @@ func (s Status) Finished() bool { return s == Succeeded || s == Failed || s == S
 // Settled reports whether nothing more will happen unless someone acts.
 func (s Status) Settled() bool { return s.Finished() || s == WaitingOnUser }
 
+// Phrase is the status as it follows a job's name in a sentence.
+func (s Status) Phrase() string {
+	switch s {
+	case Succeeded, Failed:
+		return "has " + string(s)
+	case Stopped:
+		return "was stopped"
+	case WaitingOnUser:
+		return "is waiting for a person"
+	}
+	return "is " + string(s)
+}
+
 // Validate refuses a word that is no status.
 func (s Status) Validate() error {
 	if !slices.Contains(Statuses(), s) {

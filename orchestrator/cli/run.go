@@ -148,7 +148,7 @@ func outcome(job api.Job) string {
 	case job.Status == api.WaitingOnUser:
 		return fmt.Sprintf("job %s asks: %s (hint: `kraal job send %s ANSWER`)", id, oneLine(job.Question), id)
 	}
-	return fmt.Sprintf("job %s is %s", id, job.Status)
+	return fmt.Sprintf("job %s %s", id, job.Status.Phrase())
 }
 
 func stepLabel(step api.JobStep) string {

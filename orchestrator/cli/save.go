@@ -44,7 +44,7 @@ func (a *app) saveArtifacts(ctx context.Context, job api.Job, out string) error 
 	}
 	short := api.ShortID(job.ID)
 	if err != nil {
-		return problem.New(problem.From(err).Code, "job %s %s, but its artifacts cannot be saved: %v", short, job.Status, err).
+		return problem.New(problem.From(err).Code, "job %s %s, but its artifacts cannot be saved: %v", short, job.Status.Phrase(), err).
 			WithHint("they are safe; get them with `kraal job checkout %s FOLDER`", short)
 	}
 	const named = 10

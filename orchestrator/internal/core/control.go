@@ -62,7 +62,8 @@ func (c Erase) decide(d *decider) error {
 	case !d.job.Status.Finished():
 		return d.wrongStatus("only a finished job can be erased; stop it first")
 	case d.dependants[c.Job] != nil:
-		return d.wrongStatus("a job that has not started yet needs its artifacts")
+		return problem.New(problem.Conflict, "a job that has not started yet needs the artifacts of job %s", api.ShortID(c.Job)).
+			WithHint("let it start, or stop it; `kraal job list --status waiting` shows it")
 	case !d.job.Erased && (c.FinishedBy.IsZero() || !d.job.FinishedAt.After(c.FinishedBy)):
 		d.emit(&api.JobErased{})
 	}
@@ -119,7 +120,7 @@ func (c Review) decide(d *decider) error {
 }
 
 func (d *decider) wrongStatus(hint string) error {
-	return problem.New(problem.Conflict, "job %s is %s", api.ShortID(d.job.ID), d.job.Status).WithHint("%s", hint)
+	return problem.New(problem.Conflict, "job %s %s", api.ShortID(d.job.ID), d.job.Status.Phrase()).WithHint("%s", hint)
 }
 
 // Why says which rule keeps a job from running, or "" if none does.

@@ -62,7 +62,7 @@ func (d *decider) tick(schedule *api.ScheduleSet, id string) {
 }
 
 // nextTick returns a schedule's first tick after a time. When clocks go forward
-// a skipped tick comes just after the gap; when they go back a tick for a set
+// a skipped tick comes an hour later; when they go back a tick for a set
 // hour comes once.
 func nextTick(schedule api.Schedule, after time.Time) (time.Time, error) {
 	zone, err := time.LoadLocation(schedule.Zone)

@@ -108,7 +108,8 @@ with multiprocessing.Pool(2) as pool, multiprocessing.Manager() as manager:
 			{name: "node", program: "node", want: "child\nthread", script: `node -e '
 console.log(require("child_process").execSync("echo child").toString().trim());
 new (require("worker_threads").Worker)("console.log(\"thread\")", {eval: true})'`},
-			{name: "libreoffice", program: "soffice", want: "%PDF", only: Namespace,
+			{name: "git", program: "git", want: "?? a", script: `git init -q; : >a; git status --short`},
+			{name: "libreoffice", program: "soffice", want: "%PDF",
 				script: `echo text >a.txt; soffice --headless --convert-to pdf a.txt >/dev/null 2>&1; head -c 4 a.pdf`},
 		} {
 			if c.only == "" || c.only == b.tier {

@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"bufio"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -75,6 +77,27 @@ func testIsolation(t *testing.T, b *bench) {
 			}
 		})
 	}
+
+	t.Run("the host cannot reach its listener", func(t *testing.T) {
+		name := "@kraal-" + rand.Text()
+		c := b.shell(t, "probe listen unix "+name)
+		stdin, end := io.Pipe()
+		said, stdout := io.Pipe()
+		c.Stdin, c.Stdout = stdin, stdout
+		go func() {
+			_, _ = bufio.NewReader(said).ReadString('\n')
+			if _, err := net.Dial("unix", name); err == nil {
+				t.Error("the host connected")
+			}
+			_ = end.Close()
+		}()
+		if result, err := b.Run(t.Context(), c); err != nil || result.ExitCode != 0 {
+			t.Errorf("it could not listen: %+v, %v", result, err)
+		}
+		if result, output := b.run(t, b.shell(t, "probe listen tcp 127.0.0.1:0")); (result.ExitCode == 0) != (b.tier == Namespace) {
+			t.Errorf("only a loopback of its own may be listened on: %+v, %s", result, output)
+		}
+	})
 
 	t.Run("it is not root", func(t *testing.T) {
 		c := b.shell(t, `[ $(id -u) != 0 ]; : >made`)

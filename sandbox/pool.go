@@ -117,7 +117,8 @@ func (p *pool) start() (*process, error) {
 	s := &process{Conn: conn, exited: make(chan struct{})}
 	s.cmd = &exec.Cmd{
 		Path: path, Args: []string{slot.Name}, Dir: "/", Stderr: &s.stderr,
-		Env:        []string{"GOMAXPROCS=2", "GORACE=atexit_sleep_ms=0"},
+		// One core and a small heap keep a waiting slot cheap.
+		Env:        []string{"GOMAXPROCS=1", "GOGC=25", "GORACE=atexit_sleep_ms=0"},
 		ExtraFiles: []*os.File{theirs, binary}, SysProcAttr: attr,
 	}
 	if err := p.launch(s); err != nil {

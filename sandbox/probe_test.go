@@ -27,6 +27,15 @@ func probe(args []string) int {
 		_, err := net.DialTimeout(args[0], args[1], 5*time.Second)
 		return err
 	}
+	probes["listen"] = func(args []string) error { // until stdin ends
+		listener, err := net.Listen(args[0], args[1])
+		if err == nil {
+			fmt.Println(listener.Addr())
+			_, err = io.Copy(io.Discard, os.Stdin)
+			_ = listener.Close()
+		}
+		return err
+	}
 	probes["proxy"] = talkToProxy
 	probes["hold"] = holdMemory
 	if err := probes[args[0]](args[1:]); err != nil {

@@ -156,3 +156,16 @@ func TestCloseEndsRunsAndLeavesNothing(t *testing.T) {
 		t.Errorf("left %v, %v", left, err)
 	}
 }
+
+func TestNoTierRefusesToRun(t *testing.T) {
+	s, err := New(Config{Mode: "landlock", Dir: t.TempDir(), maxABI: 2})
+	must(t, err)
+	_, err = s.Run(t.Context(), Command{Args: []string{"true"}})
+	if !problem.Is(err, problem.Unavailable) || !strings.Contains(problem.From(err).Hint, "--sandbox=none") {
+		t.Errorf("error %v", err)
+	}
+	if d, err := s.Diagnose(t.Context()); err != nil || d.Tier != "" || len(d.Refused) != 1 {
+		t.Errorf("diagnosis %+v, %v", d, err)
+	}
+	must(t, s.Close())
+}

@@ -1,14 +1,11 @@
 package seccomp
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -26,6 +23,10 @@ type Broker struct {
 	// that leads there to use; if it is nil, nothing does.
 	Proxy netip.AddrPort
 	Dial  func(use func(fd int) error) error
+	// Scratch is a folder in which the broker may make a file for a moment.
+	Scratch string
+
+	listening map[string]bool // the sockets that bind gave out, by their names in /proc
 }
 
 // notification is struct seccomp_notif.
@@ -60,6 +61,7 @@ type call struct {
 // Serve answers until no process is left under the filter, and closes listener.
 func (b *Broker) Serve(listener int) {
 	defer unix.Close(listener)
+	b.listening = map[string]bool{}
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
@@ -79,6 +81,10 @@ func (b *Broker) answer(c *call) response {
 	switch {
 	case c.number == unix.SYS_CONNECT:
 		err = b.connect(c)
+	case c.number == unix.SYS_BIND:
+		err = b.bind(c)
+	case c.number == unix.SYS_LISTEN:
+		err = b.listen(c)
 	case slices.Contains(signalCalls(), c.number):
 		if err = maySignal(c.int(0)); err == nil {
 			return response{id: c.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
@@ -115,33 +121,6 @@ func maySignal(target int) error {
 		}
 	}
 	return unix.ESRCH
-}
-
-// connect replaces the caller's socket with one that leads to the proxy.
-func (b *Broker) connect(c *call) error {
-	var address [8]byte // the start of struct sockaddr_in
-	if n, _ := c.read(address[:], c.args[1]); n < len(address) {
-		return unix.EFAULT
-	}
-	target := netip.AddrPortFrom(netip.AddrFrom4([4]byte(address[4:])), binary.BigEndian.Uint16(address[2:]))
-	if b.Dial == nil || binary.NativeEndian.Uint16(address[:]) != unix.AF_INET || target != b.Proxy {
-		return unix.ENETUNREACH
-	}
-	info, _ := os.ReadFile(c.proc("fdinfo/" + strconv.Itoa(c.int(0))))
-	_, rest, _ := strings.Cut(string(info), "flags:")
-	var flags uint32
-	if _, err := fmt.Sscanf(rest, "%o", &flags); err != nil {
-		return unix.EBADF
-	}
-	return b.Dial(func(fd int) error {
-		if err := unix.SetNonblock(fd, flags&unix.O_NONBLOCK != 0); err != nil {
-			return err
-		}
-		return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &addFD{
-			id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SETFD,
-			from: uint32(fd), to: uint32(c.int(0)), toFlags: flags & unix.O_CLOEXEC,
-		})
-	})
 }
 
 func (c *call) int(arg int) int { return int(int32(c.args[arg])) }

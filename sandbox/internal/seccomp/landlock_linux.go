@@ -15,20 +15,21 @@ func Landlock(scoped bool) (listener int, err error) {
 		unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 }
 
-// network leaves a script connected pairs, and TCP sockets that only the broker
-// can connect. A pair of datagram sockets could send to any path.
+// network leaves a script connected pairs, and stream sockets that only the
+// broker can connect or bind. A datagram socket could send to any path.
 func network() []rule {
 	const typeMask = 0xf
 	inet, stream := is(0, unix.AF_INET), masked(1, typeMask, unix.SOCK_STREAM)
 	return []rule{
 		when(unix.SYS_SOCKET, allow, inet, stream, is(2, 0)),
 		when(unix.SYS_SOCKET, allow, inet, stream, is(2, unix.IPPROTO_TCP)),
+		when(unix.SYS_SOCKET, allow, is(0, unix.AF_UNIX), stream),
 		when(unix.SYS_SOCKET, fail(unix.EAFNOSUPPORT)),
 		when(unix.SYS_SOCKETPAIR, allow, is(0, unix.AF_UNIX), stream),
 		when(unix.SYS_SOCKETPAIR, allow, is(0, unix.AF_UNIX), masked(1, typeMask, unix.SOCK_SEQPACKET)),
 		when(unix.SYS_SOCKETPAIR, fail(unix.EACCES)),
-		when(unix.SYS_BIND, fail(unix.EACCES)),
-		when(unix.SYS_LISTEN, fail(unix.EACCES)),
+		when(unix.SYS_BIND, ask),
+		when(unix.SYS_LISTEN, ask),
 		when(unix.SYS_CONNECT, ask),
 		// TCP Fast Open connects without connect.
 		when(unix.SYS_SENDTO, fail(unix.EOPNOTSUPP), has(3, unix.MSG_FASTOPEN)),

@@ -59,7 +59,14 @@ func (l *landlock) start(r *run) (int, error) {
 		return 0, err
 	}
 	r.Folders = append(r.Folders, wire.Folder{Host: r.Private, Writable: true})
-	broker := &seccomp.Broker{Proxy: netip.MustParseAddrPort(proxyAddress)}
+	// LibreOffice needs this folder if /etc/passwd lacks the user, and git gives
+	// up if it finds /etc/gitconfig and may not read it.
+	config := filepath.Join(r.Private, "config")
+	if err := os.Mkdir(config, 0o700); err != nil {
+		return 0, err
+	}
+	r.Env = append([]string{"XDG_CONFIG_HOME=" + config, "GIT_CONFIG_NOSYSTEM=1"}, r.Env...)
+	broker := &seccomp.Broker{Proxy: netip.MustParseAddrPort(proxyAddress), Scratch: r.Private}
 	if r.Proxy {
 		r.useProxy(proxyAddress)
 		broker.Dial = r.dialProxy

@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"context"
 	"net"
 	"time"
 
@@ -50,12 +51,14 @@ func (r *run) listenForProxy(address string) error {
 	return nil
 }
 
+// listen opens a plain TCP listener. Go's default is Multipath TCP, which
+// takes more to set up.
 func listen(address string) (*net.TCPListener, error) {
-	addr, err := net.ResolveTCPAddr("tcp4", address)
-	if err != nil {
-		return nil, err
-	}
-	return net.ListenTCP("tcp4", addr)
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	listener, err := config.Listen(context.Background(), "tcp4", address)
+	tcp, _ := listener.(*net.TCPListener)
+	return tcp, err
 }
 
 // handOver moves conn to the worker.

@@ -162,3 +162,10 @@ func (p *Projection) Index() (*index.Index, error) { return p.index, p.Save() }
 
 // Close saves the state and closes the index.
 func (p *Projection) Close() error { return errors.Join(p.Save(), p.index.Close()) }
+
+// Head returns the projection's place in the log.
+func (p *Projection) Head() events.Head {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.head
+}

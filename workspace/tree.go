@@ -78,14 +78,9 @@ func (t *Tree) Lookup(name string) (Entry, bool) {
 // Open streams the file at name. If its content does not match its digest, the
 // last read fails.
 func (t *Tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {
-	it, ok := t.items[path.Clean(name)]
-	switch {
-	case !ok:
-		return nil, problem.New(problem.NotFound, "there is no file %q", name).WithHint("list the files to see their paths")
-	case it.Kind == Dir:
-		return nil, problem.New(problem.Invalid, "%q is a folder", name).WithHint("name a file in it")
-	case it.Kind == Link:
-		return nil, problem.New(problem.Invalid, "%q is a link to %q", name, it.Target).WithHint("name the file itself")
+	it, err := t.file(name)
+	if err != nil {
+		return nil, err
 	}
 	stored, err := t.openRange(ctx, it.Layer, it.at, it.stored())
 	if err != nil {
@@ -95,6 +90,19 @@ func (t *Tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 		io.Reader
 		io.Closer
 	}{newContent(ctx, it, stored), stored}, nil
+}
+
+func (t *Tree) file(name string) (item, error) {
+	it, ok := t.items[path.Clean(name)]
+	switch {
+	case !ok:
+		return it, problem.New(problem.NotFound, "there is no file %q", name).WithHint("list the files to see their paths")
+	case it.Kind == Dir:
+		return it, problem.New(problem.Invalid, "%q is a folder", name).WithHint("name a file in it")
+	case it.Kind == Link:
+		return it, problem.New(problem.Invalid, "%q is a link to %q", name, it.Target).WithHint("name the file itself")
+	}
+	return it, nil
 }
 
 // index holds a tree's items by path. Every item's parent is in it, as a folder.

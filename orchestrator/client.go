@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"net"
 	"net/url"
 	"os"
@@ -38,6 +39,11 @@ type Options struct {
 	Server string
 	// Creds is a credentials file. The default is the data folder's admin's.
 	Creds string
+	// Token is the text of a token, in place of Creds.
+	Token string
+	// TLS, if set, requires TLS and says whom to trust. Without it, a Server
+	// that uses TLS is checked against the system's authorities.
+	TLS *tls.Config
 	// Start, if set, is called whenever the data folder has no server ready. It
 	// returns once there is one.
 	Start func() error
@@ -47,11 +53,15 @@ type Options struct {
 type Client struct {
 	*link
 	caller api.Caller
+	fixed  bool   // a token has chosen the caller's name
+	alias  string // and this is added to it
+	direct bool   // it reaches JetStream without the node
 	blobs  *stream.Blobs
 	log    *stream.Log
 }
 
-// Connect returns a client. Its events name the operating system's user.
+// Connect returns a client. Its events name the token's holder, or else the
+// operating system's user.
 func Connect(options Options) (*Client, error) {
 	dir, err := datadir.Find(options.Data)
 	if err != nil {
@@ -66,20 +76,55 @@ func Connect(options Options) (*Client, error) {
 		}
 		settings = append(settings, nats.SetCustomDialer(local))
 	}
-	creds, err := datadir.ReadCredentials(cmp.Or(options.Creds, dir.Credentials(api.Admin)))
+	creds, err := options.credentials(dir)
 	if err != nil {
 		return nil, err
 	}
+	settings = append(settings, options.trust(dir))
 	if err := l.connect(address, options.Start != nil, append(settings, creds.Options()...)); err != nil {
 		return nil, problem.New(problem.Unavailable, "cannot connect to %s: %v", address, err).
 			WithHint("check that the server is running, and that the credentials are its own")
 	}
-	js, err := jetstream.New(l.conn)
-	if err != nil {
-		l.conn.Close()
-		return nil, err
+	c := &Client{link: l, caller: api.Caller{Role: creds.Role, Name: creds.Name}, fixed: creds.Token != ""}
+	if !c.fixed {
+		c.caller.Name, c.direct = userName(), creds.Role == api.Admin
 	}
-	return &Client{l, api.Caller{Role: creds.Role, Name: userName()}, stream.NewBlobs(js), stream.NewLog(js, api.NewSchema())}, nil
+	c.openStore()
+	return c, nil
+}
+
+func (o Options) credentials(dir datadir.Dir) (datadir.Credentials, error) {
+	if o.Token != "" {
+		return datadir.TokenCredentials(o.Token)
+	}
+	return datadir.ReadCredentials(cmp.Or(o.Creds, dir.Credentials(api.Admin)))
+}
+
+// trust says whom to trust over TLS. A data folder's own server
+// has announced its certificate there.
+func (o Options) trust(dir datadir.Dir) nats.Option {
+	announced := func() datadir.Server {
+		server, _, _ := dir.Server()
+		return *cmp.Or(server, &datadir.Server{})
+	}
+	return func(options *nats.Options) error {
+		options.TLSConfig = o.TLS
+		if own := announced(); own.Certificate != nil && (o.Server == "" || o.Server == own.URL) {
+			options.TLSConfig = datadir.Pinned(func() []byte { return announced().Certificate })
+		}
+		return nil
+	}
+}
+
+func (c *Client) openStore() {
+	prefix := jetstream.DefaultAPIPrefix
+	if !c.direct {
+		prefix = c.caller.StoreSubject(api.StoreAPI)
+	}
+	js, _ := jetstream.NewWithAPIPrefix(c.conn, prefix) // only an empty prefix fails
+	if c.blobs, c.log = stream.NewBlobs(js), stream.NewLog(js, api.NewSchema()); !c.direct {
+		c.blobs = c.blobs.Via(c.caller.StoreSubject(api.StoreChunk))
+	}
 }
 
 func userName() string {
@@ -93,11 +138,19 @@ func userName() string {
 func (c *Client) Close() { c.conn.Close() }
 
 // As returns a client on the same connection that calls under another name.
+// A token's name stays: an admin's or a worker's becomes TOKEN/NAME.
 func (c *Client) As(name string) *Client {
 	renamed := *c
-	renamed.caller.Name = name
+	if c.fixed {
+		renamed.alias = name
+	} else if renamed.caller.Name = name; !c.direct {
+		renamed.openStore()
+	}
 	return &renamed
 }
+
+// Caller returns who the server takes this client to be.
+func (c *Client) Caller() api.Caller { return c.caller.Aliased(c.alias) }
 
 // Store returns the blob store.
 func (c *Client) Store() events.Store { return c.blobs }
@@ -116,8 +169,11 @@ func WithReason(ctx context.Context, reason string) context.Context {
 }
 
 // header returns the header of one command, and of each resend of it.
-func header(ctx context.Context) nats.Header {
+func (c *Client) header(ctx context.Context) nats.Header {
 	h := nats.Header{api.RequestHeader: {rand.Text()}}
+	if c.alias != "" {
+		h.Set(api.AliasHeader, c.alias)
+	}
 	if reason, _ := ctx.Value(reasonKey{}).(string); reason != "" {
 		h.Set(api.ReasonHeader, url.PathEscape(reason))
 	}

@@ -105,6 +105,6 @@ func (c *Client) Workspace(ctx context.Context, id string, at uint64) (Workspace
 	if err != nil {
 		return Workspace{}, err
 	}
-	tree, err := workspace.Load(ctx, c.blobs, api.Packs(layers)...)
+	tree, err := workspace.Load(ctx, c.storeOf(api.JobAt{ID: id, At: at}), api.Packs(layers)...)
 	return Workspace{tree, layers}, err
 }

@@ -30,7 +30,7 @@ func Call[Req, Resp any](ctx context.Context, c *Client, op api.Op[Req, Resp], r
 	if err != nil {
 		return response, problem.New(problem.Invalid, "the request cannot be written as JSON: %v", err).WithHint("pass only values that JSON can hold")
 	}
-	reply, err := c.request(ctx, &nats.Msg{Subject: c.caller.Subject(op.Name), Header: header(ctx), Data: body})
+	reply, err := c.request(ctx, &nats.Msg{Subject: c.caller.Subject(op.Name), Header: c.header(ctx), Data: body})
 	if err == nil {
 		err = json.Unmarshal(reply, &response)
 	}
@@ -93,6 +93,8 @@ func (l *link) request(ctx context.Context, msg *nats.Msg) ([]byte, error) {
 		case errors.Is(err, nats.ErrMaxPayload):
 			return nil, problem.New(problem.TooLarge, "the request has %d KiB; the limit is %d KiB", len(msg.Data)>>10, l.conn.MaxPayload()>>10).
 				WithHint("pass large content as an input file")
+		case errors.Is(err, nats.ErrConnectionClosed) && errors.Is(l.conn.LastError(), nats.ErrAuthorization):
+			return nil, problem.New(problem.Forbidden, "the server no longer accepts these credentials").WithHint("ask an admin for a new token")
 		case !errors.Is(err, errResend) && !errors.Is(err, nats.ErrReconnectBufExceeded):
 			return reply, err
 		}

@@ -2,12 +2,13 @@
 // the only importer of nats-server.
 //
 // The server syncs every message to disk before it acknowledges it, admits no
-// client without a key, and holds a lock on its folder while it runs.
+// client without a key or a token, and holds a lock on its folder while it runs.
 package embedded
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"math"
@@ -27,14 +28,11 @@ type Config struct {
 	Lock   string // the file that is locked while the server runs
 	Listen string // HOST:PORT; the default is a free port on loopback
 	// Users is called once the lock is held, so it may make keys in the folder.
-	Users  func() ([]User, error)
+	Users func() ([]User, error)
+	// Token, if set, says who holds a token.
+	Token  func(token string) (User, bool)
+	TLS    *tls.Config // if set, every client must use it
 	Logger *slog.Logger
-}
-
-// User is a client that may connect, and the subjects open to it.
-type User struct {
-	PublicKey          string // an NKey
-	Publish, Subscribe []string
 }
 
 // Server is a running server.
@@ -57,7 +55,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	options, err := config.options()
+	options, err := config.options(s)
 	if err == nil {
 		s.nats, err = server.NewServer(options)
 	}
@@ -85,7 +83,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	return nil, err
 }
 
-func (c Config) options() (*server.Options, error) {
+func (c Config) options(s *Server) (*server.Options, error) {
 	host, portText, err := net.SplitHostPort(cmp.Or(c.Listen, "127.0.0.1:0"))
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if err != nil || portErr != nil {
@@ -94,27 +92,30 @@ func (c Config) options() (*server.Options, error) {
 	users, err := c.Users()
 	if err != nil {
 		return nil, err
-	} else if len(users) == 0 {
-		return nil, problem.New(problem.Invalid, "a server without users would admit anyone")
+	}
+	gate := &gate{server: s, keys: map[string]User{}, token: c.Token, watches: map[uint64]func() bool{}}
+	for _, user := range users {
+		gate.keys[user.PublicKey] = user
 	}
 	options := &server.Options{
 		Host: cmp.Or(host, "127.0.0.1"), Port: cmp.Or(int(port), server.RANDOM_PORT), NoSigs: true,
-		JetStream: true, StoreDir: c.Dir, SyncAlways: true, DisableJetStreamBanner: true,
+		CustomClientAuthentication: gate, AlwaysEnableNonce: true, TLSConfig: c.TLS,
+		MaxControlLine: 16 << 10, // a client's first line holds its token
+		JetStream:      true, StoreDir: c.Dir, SyncAlways: true, DisableJetStreamBanner: true,
 		// The default limit is a share of the disk's free space at start, which
 		// can be less than the streams already hold. The disk is the limit.
 		JetStreamMaxStore: math.MaxInt64 / 2, JetStreamMaxMemory: 64 << 20,
-	}
-	for _, user := range users {
-		options.Nkeys = append(options.Nkeys, &server.NkeyUser{Nkey: user.PublicKey, Permissions: &server.Permissions{
-			Publish:   &server.SubjectPermission{Allow: user.Publish},
-			Subscribe: &server.SubjectPermission{Allow: user.Subscribe},
-		}})
 	}
 	return options, nil
 }
 
 // URL returns the address on which the server listens.
 func (s *Server) URL() string { return s.nats.ClientURL() }
+
+// Heard reports whether any client subscribes to a subject.
+func (s *Server) Heard(subject string) bool {
+	return s.nats.GlobalAccount().SubscriptionInterest(subject)
+}
 
 // Clients returns how many client connections are open, and how many there have been.
 func (s *Server) Clients() (open int, ever uint64) {

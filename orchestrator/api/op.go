@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/kraal/kraal/internal/problem"
 )
 
 // Op is an operation whose request is a Req and whose response is a Resp. Each
@@ -24,6 +26,17 @@ const (
 	Worker  Role = "worker"
 	Auditor Role = "auditor"
 )
+
+// Roles lists every role.
+func Roles() []Role { return []Role{Admin, Agent, Worker, Auditor} }
+
+// Validate refuses a word that is no role.
+func (r Role) Validate() error {
+	if !slices.Contains(Roles(), r) {
+		return problem.New(problem.Invalid, "%.40q is not a role", r).WithHint("use one of %v", Roles())
+	}
+	return nil
+}
 
 // Access is the least that a caller must be. An admin may do anything.
 type Access int
@@ -71,6 +84,7 @@ const (
 const (
 	RequestHeader = "Kraal-Request" // the same on each resend of one command
 	ReasonHeader  = "Kraal-Reason"  // URL-escaped
+	AliasHeader   = "Kraal-Alias"   // tells apart the workers that share a token
 	ErrorHeader   = "Kraal-Error"   // the reply's body is an Error with this code
 	MoreHeader    = "Kraal-More"    // the reply goes on in the next message
 )
@@ -83,18 +97,41 @@ func (c Caller) Subject(op string) string {
 // Subjects matches the commands of every caller in this role.
 func (r Role) Subjects() string { return subjectPrefix + string(r) + ".>" }
 
-// Inbox is the prefix of the subjects on which callers in this role get replies.
-func (r Role) Inbox() string { return "kraal.reply." + string(r) }
+// KeyHolder names the inbox of those who use a data folder's key for a role. They
+// choose their own names, whereas a token has one.
+const KeyHolder = "_"
 
-// ParseSubject is the inverse of Caller.Subject.
+const replyPrefix = "kraal.reply."
+
+// Inbox is the prefix of the subjects on which the holders of this role's key get replies.
+func (r Role) Inbox() string { return replyPrefix + string(r) + "." + KeyHolder }
+
+// Inbox is the prefix of the subjects on which the holders of c's tokens get replies.
+func (c Caller) Inbox() string { return replyPrefix + string(c.Role) + "." + token(c.Name) }
+
+// Owns reports whether c may be answered on a subject. NATS lets a sender name
+// any, even one of the log's.
+func (c Caller) Owns(reply string) bool {
+	return strings.HasPrefix(reply, c.Role.Inbox()+".") || strings.HasPrefix(reply, c.Inbox()+".")
+}
+
+// Aliased returns the caller that one of several workers with c's token is.
+func (c Caller) Aliased(alias string) Caller {
+	if alias != "" && (c.Role == Worker || c.Role == Admin) {
+		c.Name += "/" + alias
+	}
+	return c
+}
+
+// ParseSubject is the inverse of Caller.Subject and Caller.StoreSubject.
 func ParseSubject(subject string) (c Caller, op string, err error) {
-	parts := strings.SplitN(strings.TrimPrefix(subject, subjectPrefix), ".", 3)
-	if len(parts) != 3 {
+	parts := strings.SplitN(subject, ".", 5)
+	if len(parts) != 5 {
 		return c, "", fmt.Errorf("%q names no caller and operation", subject)
 	}
-	c.Role = Role(parts[0])
-	c.Name, err = url.QueryUnescape(parts[1])
-	return c, parts[2], err
+	c.Role = Role(parts[2])
+	c.Name, err = url.QueryUnescape(parts[3])
+	return c, parts[4], err
 }
 
 // token makes any name one literal token of a subject.

@@ -24,7 +24,9 @@ type SecretSet struct {
 // SecretRemoved says that a secret is gone.
 type SecretRemoved SecretSet
 
-func accessPayloads() []events.Payload { return []events.Payload{&SecretSet{}, &SecretRemoved{}} }
+func accessPayloads() []events.Payload {
+	return []events.Payload{&SecretSet{}, &SecretRemoved{}, &TokenCreated{}, &TokenRevoked{}, &ExtensionSwitched{}, &ExtensionConfigured{}}
+}
 
 // EventType implements events.Payload.
 func (*SecretSet) EventType() string { return "secret.set" }

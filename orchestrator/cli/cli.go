@@ -18,6 +18,7 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/extension"
 	"github.com/kraal/kraal/orchestrator/node"
 )
 
@@ -37,16 +38,18 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// Main runs the command line and exits.
-func Main() {
+// Main runs the command line and exits. Its servers offer these extensions.
+func Main(extensions ...extension.Extension) {
 	node.Init()
-	os.Exit(int(run(os.Args[1:])))
+	os.Exit(int(run(os.Args[1:], extensions...)))
 }
 
 // app is one invocation.
 type app struct {
 	printer
+	extensions          []extension.Extension
 	data, server, creds string
+	ca                  string
 	agent, reason       string
 	sandbox             string
 
@@ -54,8 +57,8 @@ type app struct {
 	client *orchestrator.Client
 }
 
-func run(args []string) exit {
-	a := &app{printer: newPrinter()}
+func run(args []string, extensions ...extension.Extension) exit {
+	a := &app{printer: newPrinter(), extensions: extensions}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
@@ -78,13 +81,15 @@ func (a *app) rootCommand() *cobra.Command {
 	root := group("kraal", "Run background jobs for AI agents, with every change on record",
 		a.runCommand(), a.jobCommand(), a.scheduleCommand(),
 		a.libraryCommand(), a.skillCommand(), a.pluginCommand(), a.lessonCommand(), a.agentCommand(), a.secretCommand(),
+		a.tokenCommand(), a.extensionCommand(),
 		a.auditCommand(), a.serveCommand(), a.workerCommand(), a.shutdownCommand(), a.doctorCommand(), a.gcCommand(), a.versionCommand(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.data, "data", "", "the data `folder` (default $KRAAL_DATA, or kraal in the XDG data folder)")
 	flags.StringVar(&a.server, "server", "", "the `URL` of a server on another machine")
-	flags.StringVar(&a.creds, "creds", "", "a credentials `file` (default the data folder's)")
+	flags.StringVar(&a.creds, "creds", "", "a `file` with a token or a key (default $KRAAL_TOKEN, or the data folder's key)")
+	flags.StringVar(&a.ca, "ca", "", "a PEM `file` of the authority that signed the server's certificate (default the system's)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	flags.StringVar(&a.agent, "agent", "", "the agent's `name`")
 	flags.StringVar(&a.reason, "reason", "", "why the change is made, for the record")

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -27,10 +29,30 @@ import (
 
 // connect returns the invocation's client, starting a server if there is none.
 func (a *app) connect() (_ *orchestrator.Client, err error) {
-	if a.client == nil {
-		a.client, err = orchestrator.Connect(orchestrator.Options{Data: a.data, Server: a.server, Creds: a.creds, Start: a.startServer})
+	if a.client != nil {
+		return a.client, nil
 	}
+	options := orchestrator.Options{Data: a.data, Server: a.server, Creds: a.creds, Start: a.startServer}
+	if a.creds == "" {
+		options.Token = os.Getenv(tokenVariable)
+	}
+	if a.ca != "" {
+		options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+		if pem, err := os.ReadFile(a.ca); err != nil || !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, problem.New(problem.Invalid, "cannot use --ca: %v", cmp.Or(err, errors.New("it holds no certificate"))).WithHint("give a PEM file")
+		}
+	}
+	a.client, err = orchestrator.Connect(options)
 	return a.client, err
+}
+
+const tokenVariable = "KRAAL_TOKEN"
+
+// defaultTo makes a role's key in dir the credentials, unless others were given.
+func (a *app) defaultTo(dir datadir.Dir, role api.Role) {
+	if a.creds == "" && os.Getenv(tokenVariable) == "" {
+		a.creds = dir.Credentials(role)
+	}
 }
 
 // settings returns the data folder, and its settings under this invocation's flags.
@@ -147,7 +169,7 @@ func environment(settings node.Settings) string {
 			_, _ = fmt.Fprintln(hash, version(), info.Size())
 		}
 	}
-	settings.Listen, settings.Slots = "", 0 // no job can tell
+	settings.Listen, settings.HTTP, settings.Slots = "", "", 0 // no job can tell
 	_, _ = fmt.Fprintln(hash, settings)
 	return hex.EncodeToString(hash.Sum(nil))
 }

@@ -46,6 +46,7 @@ func (a *app) serveCommand() *cobra.Command {
 				return err
 			}
 			config := node.Config{Data: string(dir), Settings: settings, Automatic: automatic, Environment: environment(settings), Logger: a.logger()}
+			config.Extensions = a.extensions
 			config.Settings.Listen, config.Settings.Slots = cmp.Or(flags.Listen, settings.Listen), cmp.Or(flags.Slots, settings.Slots)
 			return a.serve(untilSignal(ctx), dir, config)
 		})
@@ -93,7 +94,7 @@ func (a *app) workerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.creds = cmp.Or(a.creds, dir.Credentials(api.Worker))
+			a.defaultTo(dir, api.Worker)
 			client, err := a.connect()
 			if err != nil {
 				return err

@@ -1,8 +1,16 @@
 package node
 
 import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net"
+	"path/filepath"
+	"time"
+
 	"github.com/kraal/kraal/events/embedded"
 	"github.com/kraal/kraal/events/stream"
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
 )
@@ -10,30 +18,104 @@ import (
 // nodeRole is the role of the node's own connection, the only one that may write the log.
 const nodeRole api.Role = "node"
 
-// users returns who may connect to a data folder's server, and what is open to each.
+// users returns the holders of the data folder's keys, who may call under any name.
 func users(dir datadir.Dir) ([]embedded.User, error) {
-	readLog := []string{
-		"$JS.API.STREAM.INFO." + stream.LogStream,
-		"$JS.API.CONSUMER.CREATE." + stream.LogStream + ".>",
-		"$JS.API.CONSUMER.INFO." + stream.LogStream + ".*",
-		"$JS.API.CONSUMER.MSG.NEXT." + stream.LogStream + ".*",
-		"$JS.API.CONSUMER.DELETE." + stream.LogStream + ".*",
-	}
-	work := append(readLog,
-		stream.BlobSubject, "$JS.API.STREAM.INFO."+stream.BlobStream, "$JS.API.DIRECT.GET."+stream.BlobStream,
-		nodeRole.Inbox()+".>", // to answer for live output
-	)
 	var all []embedded.User
-	for _, role := range []api.Role{nodeRole, api.Admin, api.Worker} {
+	for _, role := range []api.Role{nodeRole, api.Admin, api.Worker, api.Agent} {
 		creds, err := dir.EnsureCredentials(role)
 		if err != nil {
 			return nil, err
 		}
-		user := embedded.User{PublicKey: creds.Public, Publish: []string{">"}, Subscribe: []string{">"}}
-		if role != nodeRole {
-			user.Publish, user.Subscribe = append([]string{role.Subjects()}, work...), []string{role.Inbox() + ".>", api.WorkerSubjects}
+		user := forRole(role, embedded.User{Publish: []string{role.Subjects(), role.StoreSubjects()}, Subscribe: []string{role.Inbox() + ".>"}})
+		switch role {
+		case nodeRole:
+			user = embedded.User{Publish: []string{">"}, Subscribe: []string{">"}}
+		case api.Admin: // this key lies beside the node's, so nothing is gained by relaying for it
+			user.Publish = append(user.Publish, stream.BlobSubject,
+				"$JS.API.STREAM.INFO."+stream.BlobStream, "$JS.API.DIRECT.GET."+stream.BlobStream,
+				"$JS.API.STREAM.INFO."+stream.LogStream, "$JS.API.STREAM.MSG.GET."+stream.LogStream,
+				"$JS.API.CONSUMER.CREATE."+stream.LogStream+".>",
+				"$JS.API.CONSUMER.INFO."+stream.LogStream+".*",
+				"$JS.API.CONSUMER.MSG.NEXT."+stream.LogStream+".*",
+				"$JS.API.CONSUMER.DELETE."+stream.LogStream+".*",
+			)
 		}
+		user.PublicKey = creds.Public
 		all = append(all, user)
 	}
 	return all, nil
+}
+
+// forRole adds the subjects that are open to all in a role.
+func forRole(role api.Role, user embedded.User) embedded.User {
+	if role == api.Admin || role == api.Worker {
+		user.Publish = append(user.Publish, nodeRole.Inbox()+".>") // to answer for live output
+		user.Subscribe = append(user.Subscribe, api.WorkerSubjects)
+	}
+	if role == api.Admin || role == api.Auditor {
+		user.Subscribe = append(user.Subscribe, api.NoticePrefix+"*")
+	}
+	return user
+}
+
+// admit returns what is open to the holder of a token, who has one name. It
+// waits until the node can tell, since a client that is refused does not come back.
+func (n *Node) admit(token string) (embedded.User, bool) {
+	select {
+	case <-n.serving:
+	case <-n.stopping.Done():
+		return embedded.User{}, false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	session, err := n.service.Authenticate(ctx, token)
+	if err != nil {
+		n.config.Logger.Warn("refused a NATS client", "error", err)
+		return embedded.User{}, false
+	}
+	user := forRole(session.Role, embedded.User{
+		Publish: []string{session.Subject(">"), session.StoreSubject(">")}, Subscribe: []string{session.Inbox() + ".>"},
+		Expires: session.Expires, Standing: session.Standing,
+	})
+	if session.Role == api.Agent {
+		user.Publish, user.Subscribe = append(user.Publish, api.IntakePrefix+session.Name), append(user.Subscribe, api.NoticePrefix+session.Name)
+	}
+	return user, true
+}
+
+// TLSSettings name a certificate chain and its key, as PEM files. A relative
+// path is from the data folder.
+type TLSSettings struct {
+	Cert string `yaml:"cert"`
+	Key  string `yaml:"key"`
+}
+
+// secure loads the certificate, if there is one, and otherwise refuses to listen
+// where others could read what passes.
+func (n *Node) secure(context.Context) error {
+	s := n.config.Settings
+	if s.TLS == (TLSSettings{}) {
+		return cmp.Or(s.checkPlainText(s.Listen), s.checkPlainText(s.HTTP))
+	}
+	path := func(name string) string {
+		if filepath.IsAbs(name) {
+			return name
+		}
+		return filepath.Join(string(n.dir), name)
+	}
+	certificate, err := tls.LoadX509KeyPair(path(s.TLS.Cert), path(s.TLS.Key))
+	if err != nil {
+		return problem.New(problem.Invalid, "cannot load the TLS certificate: %v", err).WithHint("tls in kraal.yaml needs cert and key, both PEM files")
+	}
+	n.tls, n.certificate = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, certificate.Certificate[0]
+	return nil
+}
+
+func (s Settings) checkPlainText(address string) error {
+	host, _, _ := net.SplitHostPort(address) // whoever listens refuses a malformed one
+	if s.AllowPlainText || host == "" || host == "localhost" || net.ParseIP(host).IsLoopback() {
+		return nil
+	}
+	return problem.New(problem.Invalid, "listening on %s without TLS would send tokens and files in plain text", address).
+		WithHint("set tls in kraal.yaml, or allow_plain_text on a network that you trust")
 }

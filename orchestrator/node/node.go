@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/kraal/kraal/orchestrator/extension"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
 )
 
@@ -25,7 +26,9 @@ type Config struct {
 	// Environment is announced to clients, so that they can tell whether a node
 	// started by them would differ.
 	Environment string
-	Logger      *slog.Logger
+	// Extensions are those that operators may enable.
+	Extensions []extension.Extension
+	Logger     *slog.Logger
 }
 
 // Node is a running server.
@@ -55,8 +58,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{config: config, dir: dir, done: make(chan struct{})}
+	n.serving = make(chan struct{})
 	n.stopping, n.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	for _, start := range []func(context.Context) error{n.startJetStream, n.startLeader, n.startService, n.installShipped, n.startWorker, n.announce} {
+	for _, start := range []func(context.Context) error{n.secure, n.startJetStream, n.startLeader, n.startService, n.installShipped, n.startWorker, n.announce} {
 		if err := start(ctx); err != nil {
 			n.stop(err)
 			return nil, errors.Join(err, n.unwind())
@@ -123,6 +127,6 @@ func (n *Node) announce(context.Context) error {
 		n.background(n.stopWhenIdle)
 	}
 	return n.dir.Announce(datadir.Server{
-		URL: n.URL(), PID: os.Getpid(), Automatic: n.config.Automatic, Environment: n.config.Environment, Sandbox: n.config.Settings.Sandbox,
+		URL: n.URL(), Certificate: n.certificate, PID: os.Getpid(), Automatic: n.config.Automatic, Environment: n.config.Environment, Sandbox: n.config.Settings.Sandbox,
 	})
 }

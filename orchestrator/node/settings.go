@@ -15,7 +15,11 @@ import (
 
 // Settings is kraal.yaml. A zero field takes its default; docs/settings.md has them all.
 type Settings struct {
-	Listen string `yaml:"listen"`
+	Listen         string      `yaml:"listen"`
+	HTTP           string      `yaml:"http"`
+	TLS            TLSSettings `yaml:"tls"`
+	AllowPlainText bool        `yaml:"allow_plain_text"`
+	MaxRate        int         `yaml:"max_rate"`
 
 	Slots         int               `yaml:"slots"`
 	ShutdownGrace userfile.Duration `yaml:"shutdown_grace"`
@@ -58,12 +62,12 @@ func ReadSettings(data string) (s Settings, err error) {
 }
 
 func (s Settings) validate() error {
-	least := min(s.Slots, s.MaxRunning, s.MaxUnfinished)
+	least := min(s.MaxRate, s.Slots, s.MaxRunning, s.MaxUnfinished)
 	for _, agent := range s.Agents {
 		least = min(least, agent.MaxRunning)
 	}
 	if least < 0 {
-		return problem.New(problem.Invalid, "slots, max_running and max_unfinished cannot be negative").WithHint("leave one out for its default")
+		return problem.New(problem.Invalid, "slots, max_rate, max_running and max_unfinished cannot be negative").WithHint("leave one out for its default")
 	}
 	return nil
 }

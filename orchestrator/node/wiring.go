@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/json"
 	"os"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/kraal/kraal/library/load"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/extension"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
 	"github.com/kraal/kraal/orchestrator/internal/front"
 	"github.com/kraal/kraal/orchestrator/internal/leader"
@@ -28,17 +30,23 @@ import (
 
 // parts are set by the start functions below, in this order.
 type parts struct {
-	server     *embedded.Server
-	name       string // the same at every start on this data folder
-	conn       *nats.Conn
-	js         jetstream.JetStream
-	projection *projection.Projection
-	leader     *leader.Leader
+	tls         *tls.Config // nil without TLS
+	certificate []byte
+	server      *embedded.Server
+	name        string // the same at every start on this data folder
+	conn        *nats.Conn
+	js          jetstream.JetStream
+	projection  *projection.Projection
+	leader      *leader.Leader
+	extensions  *extension.Host // find their adapters with extension.Adapters
+	service     *service.Service
+	serving     chan struct{} // closed once the service is ready
 }
 
 func (n *Node) startJetStream(ctx context.Context) (err error) {
 	n.server, err = embedded.Start(ctx, embedded.Config{
 		Dir: string(n.dir), Lock: n.dir.Lock(), Listen: n.config.Settings.Listen, Logger: n.config.Logger,
+		TLS: n.tls, Token: n.admit,
 		Users: func() ([]embedded.User, error) {
 			if err := n.dir.Withdraw(); err != nil {
 				return nil, err
@@ -55,7 +63,11 @@ func (n *Node) startJetStream(ctx context.Context) (err error) {
 		return err
 	}
 	n.name = "node-" + strings.ToLower(creds.Public[len(creds.Public)-6:])
-	if n.conn, err = nats.Connect(n.URL(), append(creds.Options(), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))...); err != nil {
+	options := append(creds.Options(), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))
+	if n.tls != nil {
+		options = append(options, nats.Secure(n.trustSelf()))
+	}
+	if n.conn, err = nats.Connect(n.URL(), options...); err != nil {
 		return err
 	}
 	n.onClose(func() error { n.conn.Close(); return nil })
@@ -92,7 +104,7 @@ func (n *Node) startLeader(ctx context.Context) (err error) {
 	}
 }
 
-func (n *Node) startService(context.Context) error {
+func (n *Node) startService(ctx context.Context) error {
 	const keyName = "secrets.key"
 	err := n.dir.EnsureKey(keyName, func() ([]byte, error) {
 		key := make([]byte, secrets.KeySize)
@@ -110,20 +122,36 @@ func (n *Node) startService(context.Context) error {
 	if err != nil {
 		return err
 	}
+	if n.extensions, err = extension.NewHost(n.config.Logger, n.config.Extensions...); err != nil {
+		return err
+	}
+	n.onClose(n.extensions.Close)
 	operations := service.New(service.Config{
 		Leader: n.leader, Projection: n.projection, Store: stream.NewBlobs(n.js), Secrets: store, Node: &host{node: n},
+		Extensions: n.extensions, TokenKey: key, MaxRate: n.config.Settings.MaxRate,
 	})
+	n.service = operations
+	operations.StartExtensions(ctx)
 	n.sweepDaily(operations)
 	served, err := front.ServeNATS(n.conn, operations)
 	if err == nil {
 		n.onClose(served.Close)
+		close(n.serving)
 	}
 	return err
 }
 
+// trustSelf returns nil if the node has no TLS.
+func (n *Node) trustSelf() *tls.Config {
+	if n.tls == nil {
+		return nil
+	}
+	return datadir.Pinned(func() []byte { return n.certificate })
+}
+
 // connect returns a client of this node, before it is announced.
 func (n *Node) connect(role api.Role) (*orchestrator.Client, error) {
-	return orchestrator.Connect(orchestrator.Options{Data: string(n.dir), Server: n.URL(), Creds: n.dir.Credentials(role)})
+	return orchestrator.Connect(orchestrator.Options{Data: string(n.dir), Server: n.URL(), Creds: n.dir.Credentials(role), TLS: n.trustSelf()})
 }
 
 // installShipped installs this binary's plugins, if they are new to the log.
@@ -138,7 +166,7 @@ func (n *Node) installShipped(ctx context.Context) error {
 }
 
 func (n *Node) startWorker(context.Context) error {
-	client, err := n.connect(api.Worker)
+	client, err := n.connect(api.Admin) // whose key reaches the blob store without a relay
 	if err != nil {
 		return err
 	}

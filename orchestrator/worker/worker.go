@@ -80,8 +80,10 @@ func New(client *orchestrator.Client, config Config) *Worker {
 		caches, _ := os.UserCacheDir()
 		config.Dir = filepath.Join(cmp.Or(caches, os.TempDir()), "kraal")
 	}
+	client = client.As(config.Name)
+	config.Name = client.Caller().Name // with a token, the token's name is part of it
 	w := &Worker{
-		config: config, client: client.As(config.Name), runners: map[string]Runner{},
+		config: config, client: client, runners: map[string]Runner{},
 		reports: make(chan *report, maxReports), freed: make(chan struct{}, 1), jobs: map[api.ClaimID]*Job{},
 	}
 	w.free.Store(int64(config.Slots))

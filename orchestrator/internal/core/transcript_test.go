@@ -101,7 +101,9 @@ func (p past) Job(id string) (job *api.Record, err error) {
 	return job, err
 }
 
-func (p past) JobByKey(agent, key string) (*api.Record, error) { return p.Job(string(p[agent+"/"+key])) }
+func (p past) JobByKey(agent, key string) (*api.Record, error) {
+	return p.Job(string(p[agent+"/"+key]))
+}
 
 func newWorld() *world {
 	w := &world{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), past: past{}, held: map[string]api.Report{}}
@@ -222,7 +224,7 @@ func (w *world) work(worker, verb, id, options string) {
 	ends := map[string]*api.End{
 		"succeeds": {}, "fails": {Error: failure}, "gives-up": {Error: failure, Final: true},
 		"snoozes": {Requeue: api.Snooze, Delay: api.Duration(time.Minute)}, "shuts-down": {Requeue: api.Shutdown},
-		"asks": {Park: &api.Question{Text: events.Spill[string]{Value: "Go on?"}}},
+		"asks":  {Park: &api.Question{Text: events.Spill[string]{Value: "Go on?"}}},
 		"calls": {Park: &api.Question{Tool: "pay", Args: events.Spill[json.RawMessage]{Value: []byte(`"asked"`)}}},
 	}
 	switch verb {

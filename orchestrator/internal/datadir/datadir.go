@@ -74,8 +74,10 @@ func (d Dir) announcement() string { return d.path("server.json") }
 
 // Server describes the server that owns a data folder.
 type Server struct {
-	URL string `json:"url"`
-	PID int    `json:"pid"`
+	URL         string `json:"url"`
+	PID         int    `json:"pid"`
+	HTTP        string `json:"http,omitempty"`
+	Certificate []byte `json:"certificate,omitempty"` // if it uses TLS
 	// Automatic means that a command started it, and that it exits when idle.
 	Automatic bool `json:"automatic"`
 	// Environment is a digest of all that the server took from its surroundings.

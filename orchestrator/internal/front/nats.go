@@ -5,8 +5,8 @@ package front
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/url"
-	"strings"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -24,6 +24,7 @@ type NATS struct {
 	cancel  context.CancelFunc
 	stopped chan struct{}
 	sub     *nats.Subscription
+	relayed *nats.Subscription
 	calls   sync.WaitGroup
 }
 
@@ -31,7 +32,10 @@ type NATS struct {
 func ServeNATS(conn *nats.Conn, s *service.Service) (f *NATS, err error) {
 	f = &NATS{conn: conn, service: s, stopped: make(chan struct{})}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
-	if f.sub, err = conn.Subscribe(api.Subjects, func(msg *nats.Msg) { f.calls.Go(func() { f.answer(msg) }) }); err != nil {
+	if f.relayed, err = conn.Subscribe(api.StoreSubjects, f.relay); err == nil {
+		f.sub, err = conn.Subscribe(api.Subjects, func(msg *nats.Msg) { f.calls.Go(func() { f.answer(msg) }) })
+	}
+	if err != nil {
 		f.cancel()
 		return nil, err
 	}
@@ -42,7 +46,7 @@ func ServeNATS(conn *nats.Conn, s *service.Service) (f *NATS, err error) {
 // Close abandons the calls under way. Their senders resend to the next server.
 func (f *NATS) Close() error {
 	f.cancel()
-	if err := f.sub.Unsubscribe(); err != nil {
+	if err := errors.Join(f.sub.Unsubscribe(), f.relayed.Unsubscribe()); err != nil {
 		return err
 	}
 	<-f.stopped
@@ -52,11 +56,10 @@ func (f *NATS) Close() error {
 
 func (f *NATS) answer(msg *nats.Msg) {
 	caller, op, err := api.ParseSubject(msg.Subject)
-	// NATS lets a sender name any reply subject, even one of the log's.
-	if err != nil || !strings.HasPrefix(msg.Reply, caller.Role.Inbox()+".") {
+	if err != nil || !caller.Owns(msg.Reply) {
 		return
 	}
-	call := service.Call{Caller: caller, Request: msg.Header.Get(api.RequestHeader), Reason: msg.Header.Get(api.ReasonHeader)}
+	call := service.Call{Caller: caller.Aliased(msg.Header.Get(api.AliasHeader)), Request: msg.Header.Get(api.RequestHeader), Reason: msg.Header.Get(api.ReasonHeader)}
 	if reason, err := url.PathUnescape(call.Reason); err == nil {
 		call.Reason = reason
 	}

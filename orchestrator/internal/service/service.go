@@ -8,13 +8,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/extension"
 	"github.com/kraal/kraal/orchestrator/internal/core"
 	"github.com/kraal/kraal/orchestrator/internal/leader"
 	"github.com/kraal/kraal/orchestrator/internal/projection"
@@ -28,6 +31,9 @@ type Config struct {
 	Store      *stream.Blobs
 	Secrets    *secrets.Store
 	Node       Node
+	Extensions *extension.Host
+	TokenKey   []byte // the secret from which tokens are made
+	MaxRate    int    // each agent's and auditor's requests in a second
 }
 
 // Node is what the operations need of the process that serves them.
@@ -45,11 +51,20 @@ type Service struct {
 	Config
 	operations map[string]operation
 	sweeping   sync.Mutex
+	standings  sync.Map // by token id
+	allowances sync.Map // by caller
+}
+
+// Operation describes an operation to a front.
+type Operation struct {
+	Name              string
+	Access            api.Access
+	Request, Response reflect.Type
 }
 
 type operation struct {
-	access api.Access
-	call   func(context.Context, Call, []byte) (any, error)
+	Operation
+	call func(context.Context, Call, []byte) (any, error)
 }
 
 // New returns the service of every operation.
@@ -64,12 +79,16 @@ func New(config Config) *Service {
 	s.serveSpace()
 	s.serveAudit()
 	s.serveNode()
+	s.serveFiles()
+	s.serveTokens()
+	s.serveExtensions()
 	return s
 }
 
 // serve binds an operation to the function that carries it out.
 func serve[Req, Resp any](s *Service, op api.Op[Req, Resp], do func(context.Context, Call, Req) (Resp, error)) {
-	s.operations[op.Name] = operation{op.Access, func(ctx context.Context, call Call, body []byte) (any, error) {
+	described := Operation{op.Name, op.Access, reflect.TypeFor[Req](), reflect.TypeFor[Resp]()}
+	s.operations[op.Name] = operation{described, func(ctx context.Context, call Call, body []byte) (any, error) {
 		var request Req
 		if len(body) > 0 {
 			decoder := json.NewDecoder(bytes.NewReader(body))
@@ -81,6 +100,14 @@ func serve[Req, Resp any](s *Service, op api.Op[Req, Resp], do func(context.Cont
 		}
 		return do(ctx, call, request)
 	}}
+}
+
+// Operations lists every operation, by name.
+func (s *Service) Operations() (all []Operation) {
+	for _, name := range slices.Sorted(maps.Keys(s.operations)) {
+		all = append(all, s.operations[name].Operation)
+	}
+	return all
 }
 
 // Call is one request's circumstances.
@@ -102,8 +129,8 @@ func (s *Service) Call(ctx context.Context, call Call, name string, request []by
 	switch {
 	case !known:
 		return nil, problem.New(problem.NotFound, "there is no operation %.64q", name).WithHint("the server may be older than the client")
-	case !op.access.Allows(call.Role):
-		return nil, problem.New(problem.Forbidden, "the role %s may not call %s", call.Role, name).WithHint("use other credentials")
+	case !op.Access.Allows(call.Role):
+		return nil, call.May(name, op.Access)
 	case len(call.Reason) > maxReason || len(call.Request) > maxRequest || len(call.Name) > api.MaxName:
 		return nil, problem.New(problem.TooLarge, "the reason, the request's id or the caller's name is too long").
 			WithHint("their limits are %d, %d and %d bytes", maxReason, maxRequest, api.MaxName)
@@ -111,11 +138,24 @@ func (s *Service) Call(ctx context.Context, call Call, name string, request []by
 	for _, text := range []*string{&call.Name, &call.Reason, &call.Request} {
 		*text = strings.ToValidUTF8(*text, "\uFFFD") // as the log will have it
 	}
+	done, err := s.Admit(call.Caller)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	response, err := op.call(ctx, call, request)
 	if v := reflect.ValueOf(response); v.Kind() == reflect.Slice && v.IsNil() {
 		response = []struct{}{} // a list is never null
 	}
 	return response, err
+}
+
+// May refuses a caller who lacks the access that the named operation needs.
+func (c Call) May(name string, access api.Access) error {
+	if !access.Allows(c.Role) {
+		return problem.New(problem.Forbidden, "the role %s may not call %s", c.Role, name).WithHint("use other credentials")
+	}
+	return nil
 }
 
 // scope returns the agent that a call is about: the one it names, which may be
@@ -144,7 +184,9 @@ func (c Call) command(action core.Action) core.Command {
 // once commits an action, unless an earlier copy of this call already has.
 func (s *Service) once(ctx context.Context, call Call, action core.Action) error {
 	cmd := call.command(action)
-	cmd.Request = call.Request
+	if cmd.Request = call.Request; call.Role == api.Agent && call.Request != "" {
+		cmd.Request = call.Name + "/" + call.Request // so that it cannot pass for another's
+	}
 	_, err := s.commit(ctx, cmd)
 	return err
 }

@@ -98,6 +98,9 @@ func (s *Service) prepare(ctx context.Context, call Call, r api.Request) (submit
 			return submit, err
 		}
 	}
+	if err := s.checkUpload(ctx, call, r.Upload); err != nil {
+		return submit, err
+	}
 	if err := r.UploadFiles(ctx, s.Store); err != nil {
 		return submit, err
 	}

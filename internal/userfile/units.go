@@ -27,12 +27,16 @@ func (d Duration) String() string {
 // MarshalText writes d as String does.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// UnmarshalText refuses a negative time, and a number other than 0 without a unit.
+// UnmarshalText also reads whole days, as in "30d". It refuses a negative time, and a number other than 0 without a unit.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	plain := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+	if days, err := strconv.ParseUint(strings.TrimSuffix(plain, "d"), 10, 16); err == nil && strings.HasSuffix(plain, "d") {
+		plain = strconv.FormatUint(24*days, 10) + "h"
+	}
+	parsed, err := time.ParseDuration(plain)
 	if err != nil || parsed < 0 {
 		return problem.New(problem.Invalid, "%.40q is not a length of time", text).
-			WithHint("write a number with a unit, as in 90s, 10m or 1h30m")
+			WithHint("write a number with a unit, as in 90s, 1h30m or 7d")
 	}
 	*d = Duration(parsed)
 	return nil

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 
 func TestShippedContentPassesLint(t *testing.T) {
 	for _, path := range []string{"plugins", examples} {
-		diagnostics, err := load.Lint(path)
+		diagnostics, err := load.Lint(path, nil)
 		must(t, err)
 		for _, d := range diagnostics {
 			if d.Level != load.Note {

@@ -28,6 +28,7 @@ type Options struct {
 	Disabled bool
 	Replace  bool
 	Shipped  bool
+	Inspect  Inspector
 	// Progress, if set, is told how many bytes are installed, of how many that
 	// need to be. Calls do not overlap.
 	Progress func(done, total int64)
@@ -77,6 +78,7 @@ func (a *adder) run(ctx context.Context, root *node) error {
 	if err != nil {
 		return err
 	}
+	a.inspect(fresh, a.Inspect)
 	if len(fresh)+len(known)+len(a.result.Unchanged) == 0 {
 		return a.failure(root)
 	}
@@ -127,7 +129,7 @@ func references(candidates []*candidate) (packages []library.Package) {
 }
 
 // Draft uploads the one skill at path for a single job, and installs nothing.
-func Draft(ctx context.Context, store events.Store, path string) (*library.Version, []Diagnostic, error) {
+func Draft(ctx context.Context, store events.Store, path string, inspector Inspector) (*library.Version, []Diagnostic, error) {
 	root, err := openPath(path)
 	if err != nil {
 		return nil, nil, err
@@ -145,6 +147,7 @@ func Draft(ctx context.Context, store events.Store, path string) (*library.Versi
 	case len(packages) > 1 || len(packages[0].Skills) != 1:
 		return nil, found.sorted(), invalid("%s does not hold exactly one skill", root.shown).WithHint("give the folder of the skill to run")
 	}
+	found.inspect(packages, inspector)
 	c := packages[0]
 	if err := upload(ctx, store, packages); err != nil {
 		return nil, found.sorted(), err

@@ -153,13 +153,13 @@ func TestDraft(t *testing.T) {
 	s := newServer(t)
 	dir := files{"a/SKILL.md": skill("a"), "a/run.sh": "true", "a/inner/SKILL.md": skill("inner"), "b/SKILL.md": skill("b")}.at(t, ".")
 	check(t, os.Chmod(filepath.Join(dir, "a/run.sh"), 0o755))
-	version, _, err := load.Draft(t.Context(), s, filepath.Join(dir, "a"))
+	version, _, err := load.Draft(t.Context(), s, filepath.Join(dir, "a"), nil)
 	check(t, err)
 	tree, err := workspace.Load(t.Context(), s, version.Pack)
 	check(t, err)
 	script, _ := tree.Lookup(filepath.Join(version.Root, version.Dir, "run.sh"))
 	equal(t, "the draft", fmt.Sprint(version.Name, " ", script.Mode, " ", len(s.log)), "a -rwxr-xr-x 0")
-	_, _, err = load.Draft(t.Context(), s, dir)
+	_, _, err = load.Draft(t.Context(), s, dir, nil)
 	wantProblem(t, err, problem.Invalid, "exactly one")
 }
 

@@ -25,7 +25,7 @@ const (
 // Lint checks all that AddPath would load from path, strictly, against the
 // Agent Skills specification, and uploads nothing. It has passed if no
 // diagnostic is an Error. The error is for a path with nothing to check.
-func Lint(path string) ([]Diagnostic, error) {
+func Lint(path string, inspector Inspector) ([]Diagnostic, error) {
 	root, err := openPath(path)
 	if err != nil {
 		return nil, err
@@ -34,6 +34,7 @@ func Lint(path string) ([]Diagnostic, error) {
 	if err != nil {
 		return nil, err
 	}
+	found.inspect(packages, inspector)
 	for i := range found {
 		found[i].Level = found[i].lint
 	}

@@ -108,7 +108,7 @@ func TestOneBadSkillStopsNoOther(t *testing.T) {
 
 func TestLint(t *testing.T) {
 	lint := func(folder, text string) []load.Diagnostic {
-		list, err := load.Lint(files{folder + "/SKILL.md": text}.at(t, folder))
+		list, err := load.Lint(files{folder + "/SKILL.md": text}.at(t, folder), nil)
 		check(t, err)
 		return list
 	}
@@ -140,7 +140,7 @@ func TestScaffoldWorks(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "skills", "2026")
 	_, err := load.Scaffold(dir)
 	check(t, err)
-	list, err := load.Lint(dir)
+	list, err := load.Lint(dir, nil)
 	check(t, err)
 	equal(t, "lint", list, []load.Diagnostic{})
 	equal(t, "added", names(newServer(t).add(dir, load.Options{}).Added), []string{"2026"})

@@ -14,7 +14,7 @@ func (a *app) gcCommand() *cobra.Command {
 		erase api.Erase
 		age   api.Duration
 	)
-	cmd = a.command("gc", "Free space; with --job or --older-than, erase finished jobs' files for good", "kraal gc --older-than 720h\nkraal gc --job 3f2a9c1e",
+	cmd = a.command("gc", "Free space; with --job or --older-than, erase finished jobs' files for good", "kraal gc --older-than 30d\nkraal gc --job 3f2a9c1e",
 		func(ctx context.Context, _ []string) (err error) {
 			if erase.Agent = a.agent; cmd.Flags().Changed("older-than") {
 				erase.OlderThan = &age

@@ -164,7 +164,7 @@ func (f *jobFlags) ready(ctx context.Context, a *app, r *api.Request) (*orchestr
 	if path := f.step.Skill; err != nil || path != "." && path != ".." && !strings.Contains(path, "/") {
 		return client, err
 	}
-	draft, diagnostics, err := load.Draft(ctx, client.Store(), f.step.Skill)
+	draft, diagnostics, err := load.Draft(ctx, client.Store(), f.step.Skill, inspectScripts)
 	if err != nil {
 		return nil, err
 	}

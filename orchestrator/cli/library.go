@@ -22,7 +22,7 @@ func (a *app) libraryCommand() *cobra.Command {
 		})
 	lint := a.command("lint PATH", "Check skills strictly against the Agent Skills specification", "kraal library lint ./csv-tools",
 		func(_ context.Context, args []string) error {
-			found, err := load.Lint(args[0])
+			found, err := load.Lint(args[0], inspectScripts)
 			if err != nil {
 				return err
 			}
@@ -41,7 +41,7 @@ func (a *app) libraryCommand() *cobra.Command {
 }
 
 func (a *app) addCommand() *cobra.Command {
-	var options load.Options
+	options := load.Options{Inspect: inspectScripts}
 	cmd := a.command("add PATH", "Install a skill, a plugin, a collection, a .zip or .skill, or one .md",
 		"kraal library add examples/skills/csv-tools\nkraal library add ~/skills --only xlsx --agent analyst",
 		func(ctx context.Context, args []string) error {

@@ -63,13 +63,13 @@ func checkCleared(ctx context.Context, dir string) error {
 }
 
 // runInBubblewrap is the peer's real job. It returns the output's hash.
-func runInBubblewrap(ctx context.Context, t *trial, job int) (hash string, err error) {
+func runInBubblewrap(t *trial, job int) (hash string, err error) {
 	dir := filepath.Join(t.jobsDir(), strconv.Itoa(job))
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	if err := os.CopyFS(dir, os.DirFS(filepath.Join(t.plugin(), templateDir))); err != nil {
 		return "", err
 	}
-	if err := bubblewrap(ctx, t, dir, "/skill/"+scriptFile, strconv.Itoa(job)); err != nil {
+	if err := bubblewrap(t, dir, "/skill/"+scriptFile, strconv.Itoa(job)); err != nil {
 		return "", err
 	}
 	output, err := os.ReadFile(filepath.Join(dir, outputFile))

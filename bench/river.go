@@ -85,7 +85,7 @@ func openRiver(ctx context.Context, t *trial, w workload) (_ queue, err error) {
 func (r *riverQueue) work(ctx context.Context, job *river.Job[jobArgs]) (err error) {
 	if r.real {
 		var hash string
-		hash, err = runInBubblewrap(ctx, r.trial, job.Args.Number)
+		hash, err = runInBubblewrap(r.trial, job.Args.Number)
 		r.hashes.Store(job.Args.Number, hash)
 	}
 	if err == nil && r.latency { // River's batch completer would add about 90 ms

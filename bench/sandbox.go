@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/kraal/kraal/sandbox"
 )
@@ -44,16 +45,17 @@ func kraalSandbox(ctx context.Context, t *trial) (float64, error) {
 
 func bubblewrapSandbox(ctx context.Context, t *trial) (float64, error) {
 	return sandboxStart(ctx, t, os.Getuid(), os.Getgid(), func(workspace string, args ...string) error {
-		return bubblewrap(ctx, t, workspace, args...)
+		return bubblewrap(t, workspace, args...)
 	})
 }
 
-func bubblewrap(ctx context.Context, t *trial, workspace string, args ...string) error {
+func bubblewrap(t *trial, workspace string, args ...string) error {
 	const options = `--unshare-all --die-with-parent --ro-bind /usr /usr --proc /proc --dev /dev --tmpfs /tmp
 		--symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 --chdir /workspace`
 	folders := []string{"--bind", workspace, "/workspace", "--ro-bind", filepath.Join(t.plugin(), skillDir), "/skill"}
-	cmd := exec.CommandContext(ctx, "bwrap", slices.Concat(strings.Fields(options), folders, args)...)
+	cmd := exec.Command("bwrap", slices.Concat(strings.Fields(options), folders, args)...)
 	cmd.Env, cmd.Stderr = []string{"SKILL_OUTPUT_DIR=/workspace"}, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C lets it finish
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("bwrap: %w", err)
 	}

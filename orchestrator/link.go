@@ -30,11 +30,16 @@ func Call[Req, Resp any](ctx context.Context, c *Client, op api.Op[Req, Resp], r
 	if err != nil {
 		return response, problem.New(problem.Invalid, "the request cannot be written as JSON: %v", err).WithHint("pass only values that JSON can hold")
 	}
-	reply, err := c.request(ctx, &nats.Msg{Subject: c.caller.Subject(op.Name), Header: c.header(ctx), Data: body})
+	reply, err := c.Invoke(ctx, op.Name, body)
 	if err == nil {
 		err = json.Unmarshal(reply, &response)
 	}
 	return response, err
+}
+
+// Invoke is Call for an operation given by name. It is an api.Invoker.
+func (c *Client) Invoke(ctx context.Context, op string, request json.RawMessage) (json.RawMessage, error) {
+	return c.request(ctx, &nats.Msg{Subject: c.caller.Subject(op), Header: c.header(ctx), Data: request})
 }
 
 // link is request and reply over NATS, with resends and replies of any length.

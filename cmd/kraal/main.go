@@ -1,6 +1,9 @@
 // Kraal runs background jobs for AI agents. See `kraal --help`.
 package main
 
-import "github.com/kraal/kraal/orchestrator/cli"
+import (
+	"github.com/kraal/kraal/orchestrator/cli"
+	"github.com/kraal/kraal/orchestrator/extension/bundled"
+)
 
-func main() { cli.Main() }
+func main() { cli.Main(bundled.Extensions()...) }

@@ -81,7 +81,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := group("kraal", "Run background jobs for AI agents, with every change on record",
 		a.runCommand(), a.jobCommand(), a.scheduleCommand(),
 		a.libraryCommand(), a.skillCommand(), a.pluginCommand(), a.lessonCommand(), a.agentCommand(), a.secretCommand(),
-		a.tokenCommand(), a.extensionCommand(),
+		a.mcpCommand(), a.tokenCommand(), a.extensionCommand(),
 		a.auditCommand(), a.serveCommand(), a.workerCommand(), a.shutdownCommand(), a.doctorCommand(), a.gcCommand(), a.versionCommand(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true

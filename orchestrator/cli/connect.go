@@ -166,7 +166,7 @@ func environment(settings node.Settings) string {
 	}
 	if self, err := os.Executable(); err == nil {
 		if info, err := os.Stat(self); err == nil {
-			_, _ = fmt.Fprintln(hash, version(), info.Size())
+			_, _ = fmt.Fprintln(hash, node.Version(), info.Size())
 		}
 	}
 	settings.Listen, settings.HTTP, settings.Slots = "", "", 0 // no job can tell

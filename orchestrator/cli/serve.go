@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,7 +22,13 @@ func (a *app) sandboxFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.sandbox, "sandbox", "", "how scripts are confined: auto, namespace, landlock, or none")
 }
 
-func (a *app) logger() *slog.Logger { return slog.New(slog.NewTextHandler(a.stderr, nil)) }
+// logger writes structured lines to stderr: JSON with --json, or else key=value.
+func (a *app) logger() *slog.Logger {
+	if a.json {
+		return slog.New(slog.NewJSONHandler(a.stderr, nil))
+	}
+	return slog.New(slog.NewTextHandler(a.stderr, nil))
+}
 
 // untilSignal ends at the first signal to stop. A second one kills the process.
 func untilSignal(ctx context.Context) context.Context {
@@ -46,12 +52,13 @@ func (a *app) serveCommand() *cobra.Command {
 				return err
 			}
 			config := node.Config{Data: string(dir), Settings: settings, Automatic: automatic, Environment: environment(settings), Logger: a.logger()}
-			config.Extensions = a.extensions
+			config.Extensions, config.Settings.HTTP = a.extensions, cmp.Or(flags.HTTP, settings.HTTP)
 			config.Settings.Listen, config.Settings.Slots = cmp.Or(flags.Listen, settings.Listen), cmp.Or(flags.Slots, settings.Slots)
 			return a.serve(untilSignal(ctx), dir, config)
 		})
 	cmd.Flags().IntVar(&flags.Slots, "slots", 0, "how many jobs run at once (default 8, or 2 for each CPU)")
 	cmd.Flags().StringVar(&flags.Listen, "listen", "", "the `HOST:PORT` for NATS clients (default a free port on loopback)")
+	cmd.Flags().StringVar(&flags.HTTP, "http", "", "the `HOST:PORT` for HTTP and MCP clients (default none)")
 	cmd.Flags().BoolVar(&automatic, "automatic", false, "")
 	cmd.Flags().Lookup("automatic").Hidden = true
 	a.sandboxFlag(cmd)
@@ -77,7 +84,9 @@ func (a *app) serve(ctx context.Context, dir datadir.Dir, config node.Config) (e
 	if err != nil {
 		return err
 	}
-	_ = a.print(map[string]any{"url": n.URL(), "data": dir}, func() { a.note("serving %s on %s", dir, n.URL()) })
+	_ = a.print(map[string]any{"url": n.URL(), "http": n.HTTP(), "data": dir}, func() {
+		a.note("serving %s on %s", dir, strings.TrimSpace(n.URL()+" "+n.HTTP()))
+	})
 	context.AfterFunc(ctx, func() { _ = n.Close() }) // Wait has the same error
 	if err := n.Wait(); err != nil {
 		config.Logger.Error("the server has failed", "error", err)
@@ -138,15 +147,8 @@ func (a *app) shutdownCommand() *cobra.Command {
 		})
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "unknown"
-}
-
 func (a *app) versionCommand() *cobra.Command {
 	return a.command("version", "Print the version", "kraal version", func(context.Context, []string) error {
-		return a.print(map[string]string{"version": version()}, func() { a.say("kraal %s", version()) })
+		return a.print(map[string]string{"version": node.Version()}, func() { a.say("kraal %s", node.Version()) })
 	})
 }

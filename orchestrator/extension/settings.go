@@ -1,7 +1,10 @@
 package extension
 
 import (
+	"errors"
 	"maps"
+	"net"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -36,6 +39,23 @@ func (s Settings) Under(prefix string) map[string]string {
 		}
 	}
 	return found
+}
+
+// List returns the items of a value that has commas or spaces between them.
+func (s Settings) List(key string) []string {
+	return strings.Fields(strings.ReplaceAll(s[key], ",", " "))
+}
+
+// SecureURL is a Setting's Validate for a URL that no network in between can read.
+func SecureURL(value string) error {
+	u, err := url.Parse(value)
+	switch {
+	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
+		return errors.New("it is not an http or https URL")
+	case u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback():
+		return errors.New("it would send plain text beyond loopback")
+	}
+	return nil
 }
 
 // Setting returns the declaration that covers a key. A fixed key beats a pattern.

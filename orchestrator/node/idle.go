@@ -23,6 +23,7 @@ func (n *Node) stopWhenIdle(ctx context.Context) error {
 		}
 		const own = 2 // the node's connection and its worker's
 		open, ever := n.server.Clients()
+		open, ever = open+int(n.httpOpen.Load()), ever+n.httpEver.Load()
 		if open > own || ever != seen || n.hasWork() {
 			busy, seen = time.Now(), ever
 		}

@@ -60,7 +60,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config, dir: dir, done: make(chan struct{})}
 	n.serving = make(chan struct{})
 	n.stopping, n.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	for _, start := range []func(context.Context) error{n.secure, n.startJetStream, n.startLeader, n.startService, n.installShipped, n.startWorker, n.announce} {
+	for _, start := range []func(context.Context) error{n.secure, n.startJetStream, n.startLeader, n.startService, n.installShipped, n.startMessaging, n.startWorker, n.startHTTP, n.announce} {
 		if err := start(ctx); err != nil {
 			n.stop(err)
 			return nil, errors.Join(err, n.unwind())
@@ -127,6 +127,6 @@ func (n *Node) announce(context.Context) error {
 		n.background(n.stopWhenIdle)
 	}
 	return n.dir.Announce(datadir.Server{
-		URL: n.URL(), Certificate: n.certificate, PID: os.Getpid(), Automatic: n.config.Automatic, Environment: n.config.Environment, Sandbox: n.config.Settings.Sandbox,
+		URL: n.URL(), HTTP: n.httpURL, Certificate: n.certificate, PID: os.Getpid(), Automatic: n.config.Automatic, Environment: n.config.Environment, Sandbox: n.config.Settings.Sandbox,
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -39,6 +40,9 @@ type parts struct {
 	projection  *projection.Projection
 	leader      *leader.Leader
 	extensions  *extension.Host // find their adapters with extension.Adapters
+	httpURL     string
+	httpOpen    atomic.Int64 // connections
+	httpEver    atomic.Uint64
 	service     *service.Service
 	serving     chan struct{} // closed once the service is ready
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/url"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -59,11 +58,7 @@ func (f *NATS) answer(msg *nats.Msg) {
 	if err != nil || !caller.Owns(msg.Reply) {
 		return
 	}
-	call := service.Call{Caller: caller.Aliased(msg.Header.Get(api.AliasHeader)), Request: msg.Header.Get(api.RequestHeader), Reason: msg.Header.Get(api.ReasonHeader)}
-	if reason, err := url.PathUnescape(call.Reason); err == nil {
-		call.Reason = reason
-	}
-	response, err := f.service.Call(f.ctx, call, op, msg.Data)
+	response, err := f.service.Call(f.ctx, newCall(caller, msg.Header.Get), op, msg.Data)
 	if err != nil && f.ctx.Err() != nil {
 		return
 	}

@@ -25,11 +25,12 @@ type Projection struct {
 	index  *index.Index
 	logger *slog.Logger
 
-	mu      sync.RWMutex
-	state   *core.State
-	head    events.Head
-	unsaved unsaved
-	watches map[topic]*watch
+	mu        sync.RWMutex
+	state     *core.State
+	head      events.Head
+	unsaved   unsaved
+	watches   map[topic]*watch
+	observers []Observer
 
 	saving sync.Mutex    // held while the index is written
 	wake   chan struct{} // there is something to save
@@ -109,9 +110,12 @@ func (p *Projection) apply(f *events.Frame, head events.Head) (lag int, err erro
 		err := p.state.Apply(e, func(job *api.Record) {
 			p.unsaved.jobs[job.ID] = job
 			p.signal(topic{job: job.ID})
-			if job.ID == e.Job && noticed(e) {
+			if job.ID == e.Job && Noticed(e) != "" {
 				p.unsaved.notices = append(p.unsaved.notices, index.Notice{Agent: job.Agent, Seq: e.Seq, Job: job.ID, Status: job.Status})
 				p.signal(topic{inbox: job.Agent})
+				for _, o := range p.observers {
+					o.Noticed(e.Seq, job)
+				}
 			}
 		})
 		if err != nil {
@@ -120,16 +124,10 @@ func (p *Projection) apply(f *events.Frame, head events.Head) (lag int, err erro
 		}
 	}
 	p.head = head
-	return len(p.unsaved.jobs), nil
-}
-
-// noticed reports whether an event belongs in its agent's inbox.
-func noticed(e events.Event) bool {
-	switch e.Data.(type) {
-	case *api.JobSucceeded, *api.JobFailed, *api.JobStopped, *api.JobParked:
-		return true
+	for _, o := range p.observers {
+		o.Committed(f)
 	}
-	return false
+	return len(p.unsaved.jobs), nil
 }
 
 // Read returns what read makes of the committed state, which it must not keep.

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -89,17 +90,29 @@ func New(config Config) *Service {
 func serve[Req, Resp any](s *Service, op api.Op[Req, Resp], do func(context.Context, Call, Req) (Resp, error)) {
 	described := Operation{op.Name, op.Access, reflect.TypeFor[Req](), reflect.TypeFor[Resp]()}
 	s.operations[op.Name] = operation{described, func(ctx context.Context, call Call, body []byte) (any, error) {
-		var request Req
-		if len(body) > 0 {
-			decoder := json.NewDecoder(bytes.NewReader(body))
-			decoder.DisallowUnknownFields()
-			decoder.UseNumber()
-			if err := decoder.Decode(&request); err != nil {
-				return nil, problem.New(problem.Invalid, "the request for %s is malformed: %v", op.Name, err).WithHint("send one JSON value")
-			}
+		request, err := decode[Req](op.Name, body)
+		if err != nil {
+			return nil, err
 		}
 		return do(ctx, call, request)
 	}}
+}
+
+// decode reads a request strictly. An empty body is the zero request.
+func decode[Req any](op string, body []byte) (request Req, err error) {
+	if len(body) == 0 {
+		return request, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	decoder.UseNumber()
+	if err = decoder.Decode(&request); err == nil && len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
+		err = errors.New("more follows its first value")
+	}
+	if err != nil {
+		return request, problem.New(problem.Invalid, "the request for %s is malformed: %.300v", op, err).WithHint("send one JSON value")
+	}
+	return request, nil
 }
 
 // Operations lists every operation, by name.

@@ -38,13 +38,12 @@ func (c *Client) Logs(ctx context.Context, id string, o Observer) error {
 }
 
 func (c *Client) observe(ctx context.Context, id string, o Observer, live bool) (api.Job, error) {
-	shown := map[int]time.Time{} // when the run of each step that was shown began
+	shown := map[int]time.Time{} // when the last run of each step that was shown began
 	job, err := Call(ctx, c, api.ShowJob, api.ShowRequest{ID: id, Brief: true})
 	for err == nil {
-		i := slices.IndexFunc(job.Steps, func(s api.JobStep) bool { return !s.StartedAt.Equal(shown[s.Number]) })
-		if i >= 0 {
-			shown[job.Steps[i].Number] = job.Steps[i].StartedAt
-			job, err = c.showStep(ctx, job, i, o, live)
+		if run, found := findRun(job, func(s api.JobStep) bool { return s.StartedAt.After(shown[s.Number]) }); found {
+			shown[run.Number] = run.StartedAt
+			job, err = c.showRun(ctx, job, run, o, live)
 			continue
 		}
 		if !live || job.Status.Finished() {
@@ -58,9 +57,20 @@ func (c *Client) observe(ctx context.Context, id string, o Observer, live bool) 
 	return job, err
 }
 
-// showStep shows the run of job.Steps[i], and returns the job as it is after.
-func (c *Client) showStep(ctx context.Context, job api.Job, i int, o Observer, live bool) (_ api.Job, err error) {
-	step := job.Steps[i]
+// findRun returns the first run of any of a job's steps that matches.
+func findRun(job api.Job, matches func(api.JobStep) bool) (api.JobStep, bool) {
+	for _, step := range job.Steps {
+		if i := slices.IndexFunc(step.Earlier, matches); i >= 0 {
+			return step.Earlier[i], true
+		} else if matches(step) {
+			return step, true
+		}
+	}
+	return api.JobStep{}, false
+}
+
+// showRun shows one run of a step, and returns the job as it is after.
+func (c *Client) showRun(ctx context.Context, job api.Job, step api.JobStep, o Observer, live bool) (_ api.Job, err error) {
 	if o.Began != nil {
 		o.Began(job, step)
 	}
@@ -71,8 +81,8 @@ func (c *Client) showStep(ctx context.Context, job api.Job, i int, o Observer, l
 		if job, err = Call(ctx, c, api.ShowJob, api.ShowRequest{ID: job.ID, Brief: true}); err != nil {
 			return job, err
 		}
-		if job.Steps[i].StartedAt.Equal(step.StartedAt) {
-			step = job.Steps[i]
+		if now, found := findRun(job, func(s api.JobStep) bool { return s.Number == step.Number && s.StartedAt.Equal(step.StartedAt) }); found {
+			step = now
 		}
 	}
 	if o.Ended != nil {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
@@ -17,6 +19,7 @@ import (
 	"github.com/kraal/kraal/orchestrator/node"
 	"github.com/kraal/kraal/orchestrator/node/nodetest"
 	"github.com/kraal/kraal/orchestrator/worker"
+	"github.com/kraal/kraal/workspace"
 )
 
 // start returns a node whose log is verified when the test ends.
@@ -335,4 +338,25 @@ func TestAFullDiskRefusesNewJobsAndLetsTheOldFinish(t *testing.T) {
 	}
 	handle(k, worker.Config{}, func(context.Context, *worker.Job, string) (any, error) { return nil, nil })
 	expect(t, k, id, api.Succeeded)
+}
+
+func TestAHandoverOfAnySizeLeavesTheServerRunning(t *testing.T) {
+	k := start(t, node.Settings{})
+	// The test is the worker, so that it can report packs without storing them.
+	finish := func(checkpoints int) string {
+		id := submit(t, k, task("", 1))
+		job := must(orchestrator.Call(t.Context(), k.Client, api.ClaimJobs, api.Poll{ID: id, Kinds: []string{"task"}, Max: 1}))[0].Job
+		pack := workspace.Pack{Blob: events.Blob{At: 1, Size: 1, Digest: strings.Repeat("0", 64)}}
+		reports := make([]api.Report, checkpoints)
+		for i := range reports {
+			reports[i] = api.Report{ClaimID: api.ClaimID{Job: id, Claim: 1}, Progress: job.Progress() + i, Checkpoint: &api.JobCheckpointed{Checkpoint: pack}}
+		}
+		reports[checkpoints-1].End = &api.End{}
+		must(orchestrator.Call(t.Context(), k.Client, api.ReportJobs, reports))
+		return id
+	}
+	id := submit(t, k, api.Request{Kind: "later", After: slices.Repeat([]string{finish(12)}, api.MaxAfter)})
+	if job := must(k.Job(t.Context(), id)); job.Status != api.Queued {
+		t.Errorf("the job %s: %v", job.Status.Phrase(), job.Error)
+	}
 }

@@ -43,7 +43,7 @@ func TestErasureSparesWhatIsStillNeeded(t *testing.T) {
 	})
 	erase := func(id string) {
 		must(orchestrator.Call(ctx, k.Client, api.EraseJobs, api.Erase{ID: id}))
-		must(orchestrator.Call(ctx, k.Client, api.Sweep, api.None{}))
+		must(orchestrator.Call(ctx, k.Client, api.Sweep, api.SweepRequest{}))
 	}
 	input, output, pending := rand.Text(), rand.Text(), rand.Text()
 	large := strings.Repeat(input, 50_000) // several chunks
@@ -54,7 +54,7 @@ func TestErasureSparesWhatIsStillNeeded(t *testing.T) {
 	upload := api.Request{Kind: "task", Files: map[string]string{"in.txt": pending}}
 	must(0, k.Prepare(ctx, &upload))
 
-	if swept := must(orchestrator.Call(ctx, k.Client, api.Sweep, api.None{})); swept.Bytes != 0 {
+	if swept := must(orchestrator.Call(ctx, k.Client, api.Sweep, api.SweepRequest{})); swept.Bytes != 0 {
 		t.Errorf("swept %d bytes with nothing erased", swept.Bytes)
 	}
 	erase(parent)

@@ -46,7 +46,8 @@ type Tick struct {
 	Next     time.Time `json:"next,omitzero"`
 }
 
-// JobDue ends a job's delay, or its wait for other jobs.
+// JobDue ends a job's delay, or hands it the next of the jobs that it waited
+// for. The wait ends once it has them all.
 type JobDue struct {
 	Handover []Handover `json:"handover,omitempty"`
 }

@@ -30,8 +30,10 @@ type Job struct {
 	Question string    `json:"question,omitempty"`
 	Approval *Approval `json:"approval,omitempty"`
 
-	// Result is what a handler returned, or the end of the last step's output.
+	// Result is what a handler returned, or the output of the last step that is
+	// no check. Of more than MaxResult bytes it is the end, and Truncated is set.
 	Result    json.RawMessage `json:"result"`
+	Truncated bool            `json:"result_truncated,omitempty"`
 	Error     *Error          `json:"error"`
 	StepCount int             `json:"step_count"`
 	Steps     []JobStep       `json:"steps"` // those that have begun
@@ -70,14 +72,20 @@ type JobStep struct {
 	Receipt  *Receipt  `json:"receipt"`
 	Rewrites []Rewrite `json:"rewrites,omitempty"`
 
+	// Earlier has the runs of this step that failed before, in brief.
+	Earlier []JobStep `json:"earlier,omitempty"`
+
 	// Seq is the event at which the workspace is as this step left it.
 	Seq        uint64    `json:"seq"`
 	StartedAt  time.Time `json:"started_at"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 }
 
-// TailSize is how much of a step's output a Job shows.
-const TailSize = 8 << 10
+// How much of a step's output a Job shows: in the step, and as the result.
+const (
+	TailSize  = 8 << 10
+	MaxResult = 1 << 20
+)
 
 // Artifact is a file that a job hands back.
 type Artifact struct {

@@ -97,8 +97,8 @@ type OutputRequest struct {
 	Step   int    `json:"step"`
 	Stdout int64  `json:"stdout,omitempty"`
 	Stderr int64  `json:"stderr,omitempty"`
-	// Run, if set, is when the step began. If it has begun again since, the
-	// offsets mean nothing, and the reply is only Done.
+	// Run is when the run that is meant began; the default is the latest. One
+	// that was lost with its worker has no output.
 	Run  time.Time `json:"run,omitzero"`
 	Wait bool      `json:"wait,omitempty"`
 }

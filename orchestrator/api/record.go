@@ -39,6 +39,8 @@ type Spec struct {
 	After    []string `json:"after,omitempty"`
 
 	Policy
+	// Refused marks the stand-in for a job that a schedule could not make.
+	Refused bool `json:"refused,omitempty"`
 }
 
 // Template is the version of a plugin whose workspace template a job copies.
@@ -97,8 +99,9 @@ type Record struct {
 	Lost     int      `json:"lost,omitempty"`     // claims whose worker vanished
 	Spent    Duration `json:"spent,omitempty"`    // this attempt's running time, up to Claim.Since
 
-	Pins        map[string]string             `json:"pins,omitempty"` // skill name to digest
-	Runs        []Run                         `json:"runs,omitempty"` // the latest of each step that has begun
+	Pins        map[string]string             `json:"pins,omitempty"`        // skill name to digest
+	Runs        []Run                         `json:"runs,omitempty"`        // the latest of each step that has begun
+	FailedRuns  []Run                         `json:"failed_runs,omitempty"` // the latest of those that a later run replaced
 	Checkpoints []Layer                       `json:"checkpoints,omitempty"`
 	Saves       int                           `json:"saves,omitempty"` // checkpoints outside steps
 	State       events.Spill[json.RawMessage] `json:"state,omitzero"`  // where a handler resumes

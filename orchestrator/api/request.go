@@ -79,6 +79,7 @@ type Upload struct {
 // Limits on one request.
 const (
 	MaxSteps    = 500
+	MaxSkills   = 2000 // summed over the steps
 	MaxAfter    = 1000
 	MaxAttempts = 1000
 	MaxName     = 256       // bytes in a title, key or kind
@@ -88,6 +89,10 @@ const (
 // Validate checks all that can be checked without the library.
 func (r *Request) Validate() error {
 	invalid := func(format string, args ...any) *Error { return problem.New(problem.Invalid, format, args...) }
+	skills := 0
+	for _, step := range r.Steps {
+		skills += len(step.Skills)
+	}
 	for _, limit := range []struct {
 		what      string
 		size, max int
@@ -95,7 +100,7 @@ func (r *Request) Validate() error {
 		{"bytes in the title", len(r.Title), MaxName}, {"bytes in the key", len(r.Key), MaxName},
 		{"bytes in the kind", len(r.Kind), MaxName}, {"bytes in the concurrency key", len(r.ConcurrencyKey), MaxName},
 		{"bytes in the task", len(r.Task), MaxText}, {"steps", len(r.Steps), MaxSteps},
-		{"jobs in after", len(r.After), MaxAfter}, {"attempts", r.MaxAttempts, MaxAttempts},
+		{"skills in its steps", skills, MaxSkills}, {"jobs in after", len(r.After), MaxAfter}, {"attempts", r.MaxAttempts, MaxAttempts},
 	} {
 		if limit.size > limit.max {
 			return problem.New(problem.TooLarge, "the job has %d %s; the limit is %d", limit.size, limit.what, limit.max).
@@ -135,31 +140,36 @@ func (r *Request) UploadFiles(ctx context.Context, store events.Store) error {
 	if !r.HasFiles() {
 		return nil
 	}
-	if r.Upload != (Upload{}) {
-		return problem.New(problem.Invalid, "the job has both an upload and files").WithHint("put all files in the upload")
+	files, err := r.TakeFiles()
+	if err == nil {
+		r.Upload.Pack, err = files.Upload(ctx, store)
 	}
-	files := workspace.NewBuilder()
+	return err
+}
+
+// TakeFiles is the first half of UploadFiles: it takes Inputs and Files out of
+// r and, if r has a key, sets Upload.Digest. The caller sets Upload.Pack.
+func (r *Request) TakeFiles() (files *workspace.Builder, err error) {
+	if r.Upload != (Upload{}) {
+		return nil, problem.New(problem.Invalid, "the job has both an upload and files").WithHint("put all files in the upload")
+	}
+	files = workspace.NewBuilder()
 	for _, input := range r.Inputs {
 		path, err := filepath.Abs(input) // so that "." has a base name
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if err := files.AddPath(input, filepath.Base(path)); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Files)) {
 		if err := files.AddBytes(name, []byte(r.Files[name])); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	var err error
-	if r.Key != "" {
-		if r.Upload.Digest, err = files.Digest("."); err != nil {
-			return err
-		}
+	if r.Inputs, r.Files = nil, nil; r.Key != "" {
+		r.Upload.Digest, err = files.Digest(".")
 	}
-	r.Upload.Pack, err = files.Upload(ctx, store)
-	r.Inputs, r.Files = nil, nil
-	return err
+	return files, err
 }

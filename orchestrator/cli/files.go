@@ -81,7 +81,7 @@ func (a *app) checkoutCommand() *cobra.Command {
 				if e.LeadsOutside() {
 					left = append(left, e.Path)
 					a.note("left out %s, a link that leads out of the workspace", e.Path)
-				} else if e.Kind == workspace.File {
+				} else if e.Kind != workspace.Dir {
 					files++
 					if err := wouldReplace(dir, e); err != nil && !force {
 						return err

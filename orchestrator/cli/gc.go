@@ -24,8 +24,9 @@ func (a *app) gcCommand() *cobra.Command {
 				erased, err = call(ctx, a, api.EraseJobs, erase)
 			}
 			var freed int64
-			for swept := (api.Swept{More: true}); swept.More && err == nil; freed += swept.Bytes {
-				swept, err = call(ctx, a, api.Sweep, api.None{})
+			for swept, first := (api.Swept{}), true; (first || swept.More) && err == nil; first = false {
+				swept, err = call(ctx, a, api.Sweep, api.SweepRequest{Continue: !first})
+				freed += swept.Bytes
 			}
 			if err != nil {
 				return err

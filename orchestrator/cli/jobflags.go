@@ -155,13 +155,18 @@ func parseJob(name string, data []byte, dir string) (r api.Request, err error) {
 	return r, err
 }
 
+// namesDraft reports whether --skill is a path.
+func (f *jobFlags) namesDraft() bool {
+	return f.step.Skill == "." || f.step.Skill == ".." || strings.Contains(f.step.Skill, "/")
+}
+
 // ready checks a request, connects, and uploads the draft that --skill names, if any.
 func (f *jobFlags) ready(ctx context.Context, a *app, r *api.Request) (*orchestrator.Client, error) {
 	if err := r.Validate(); err != nil {
 		return nil, err
 	}
 	client, err := a.connectForWork(ctx)
-	if path := f.step.Skill; err != nil || path != "." && path != ".." && !strings.Contains(path, "/") {
+	if err != nil || !f.namesDraft() {
 		return client, err
 	}
 	draft, diagnostics, err := load.Draft(ctx, client.Store(), f.step.Skill, inspectScripts)

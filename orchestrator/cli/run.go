@@ -74,8 +74,8 @@ func (a *app) observer() orchestrator.Observer {
 		Stdout: a.stdout, Stderr: a.stderr,
 		Began: func(job api.Job, step api.JobStep) { a.note("[%d/%d] %s", step.Number, job.StepCount, stepLabel(step)) },
 		Ended: func(job api.Job, step api.JobStep) {
-			if step.Error != nil && !job.Status.Finished() {
-				a.note("attempt %d failed: %s", job.Attempt, explain(step.Error))
+			if last := job.Steps[len(job.Steps)-1]; step.Error != nil && (!job.Status.Finished() || last.Seq != step.Seq) {
+				a.note("this attempt failed: %s", explain(step.Error))
 			}
 		},
 	}

@@ -5,11 +5,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -60,32 +60,43 @@ func (a *app) saveArtifacts(ctx context.Context, job api.Job, out string) error 
 	return nil
 }
 
-// keepReplaced gives a second name, as cp --backup=numbered would, to each file
-// in the current folder that an artifact is about to change.
+// keepReplaced renames, as cp --backup=numbered would, each file or link in the
+// current folder that an artifact is about to change. If any artifact cannot be
+// saved, it renames nothing.
 func (a *app) keepReplaced(artifacts []workspace.Entry) error {
+	var replaced []string
 	for _, e := range artifacts {
-		if info, err := os.Lstat(e.Path); err != nil || !info.Mode().IsRegular() || holds(e.Path, e) {
-			continue
-		}
-		for n := 1; ; n++ {
-			backup := fmt.Sprintf("%s.~%d~", e.Path, n)
-			if _, err := os.Lstat(backup); !errors.Is(err, fs.ErrNotExist) && err != nil {
-				return err
-			} else if err == nil {
-				continue
+		for name := e.Path; name != "."; name = path.Dir(name) {
+			switch info, err := os.Lstat(name); {
+			case err != nil:
+			case info.IsDir() == (name == e.Path):
+				return problem.New(problem.Conflict, "%s is in the way of %s", name, e.Path)
+			case name == e.Path && !holds(name, e):
+				replaced = append(replaced, name)
 			}
-			if err := os.Rename(e.Path, backup); err != nil {
-				return err
-			}
-			a.note("kept the earlier %s as %s", e.Path, backup)
-			break
 		}
+	}
+	for _, name := range replaced {
+		backup, taken := "", true
+		for n := 1; taken; n++ {
+			backup = fmt.Sprintf("%s.~%d~", name, n)
+			_, err := os.Lstat(backup)
+			taken = err == nil || slices.ContainsFunc(artifacts, func(e workspace.Entry) bool { return e.Path == backup })
+		}
+		if err := os.Rename(name, backup); err != nil {
+			return err
+		}
+		a.note("kept the earlier %s as %s", name, backup)
 	}
 	return nil
 }
 
-// holds reports whether path is a regular file with the content of e.
+// holds reports whether path is already the file or link e.
 func holds(path string, e workspace.Entry) bool {
+	if e.Kind == workspace.Link {
+		target, err := os.Readlink(path)
+		return err == nil && target == e.Target
+	}
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() != e.Size {
 		return false
 	}

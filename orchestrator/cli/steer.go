@@ -86,6 +86,9 @@ func (a *app) respawnCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if flags.namesDraft() {
+				return usagef("a respawned job takes only installed skills")
+			}
 			if fmt.Sprint(r) != fmt.Sprint(api.Request{Agent: r.Agent, Task: r.Task, Steps: r.Steps}) {
 				return usagef("a respawned job takes only a task and steps from its file; all else stays as it was")
 			}

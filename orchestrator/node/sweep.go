@@ -2,28 +2,50 @@ package node
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/leader"
 	"github.com/kraal/kraal/orchestrator/internal/service"
 	"github.com/kraal/kraal/orchestrator/internal/sweep"
 )
 
-// sweepDaily frees abandoned uploads, and finishes a `kraal gc` that was cut short.
+// sweepDaily frees abandoned uploads, and finishes a `kraal gc` that was cut
+// short. A file's time says when it last did, since few servers run for a day.
 func (n *Node) sweepDaily(s *service.Service) {
+	stamp := filepath.Join(string(n.dir), "swept")
 	n.background(func(ctx context.Context) error {
-		for pause := sweep.UploadLife; ; {
-			select {
-			case <-ctx.Done():
+		for {
+			last, err := os.Stat(stamp)
+			if err == nil {
+				select {
+				case <-ctx.Done():
+					return nil
+				case <-time.After(time.Until(last.ModTime().Add(sweep.UploadLife))):
+				}
+				if err := sweepAll(ctx, s); ctx.Err() != nil {
+					return nil
+				} else if err != nil {
+					n.config.Logger.Warn("cannot sweep the blob store", "error", err)
+				}
+			}
+			if err := os.WriteFile(stamp, fmt.Appendln(nil, time.Now().Format(time.RFC3339)), 0o600); err != nil {
+				n.config.Logger.Warn("daily sweeps are off", "error", err)
 				return nil
-			case <-time.After(pause):
-			}
-			swept, err := s.Sweep(ctx)
-			if err != nil && ctx.Err() == nil {
-				n.config.Logger.Warn("cannot sweep the blob store", "error", err)
-			}
-			if pause = sweep.UploadLife; swept.More {
-				pause = time.Minute
 			}
 		}
 	})
+}
+
+func sweepAll(ctx context.Context, s *service.Service) error {
+	call := service.Call{Caller: api.Caller{Role: api.Admin, Name: leader.Actor}}
+	for request := ""; ; request = `{"continue": true}` {
+		reply, err := s.Call(ctx, call, api.Sweep.Name, []byte(request))
+		if swept, _ := reply.(api.Swept); err != nil || !swept.More {
+			return err
+		}
+	}
 }

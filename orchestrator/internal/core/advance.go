@@ -16,9 +16,8 @@ func advance(job *api.Record, e events.Event) bool {
 	running := was == api.Running
 	switch data := e.Data.(type) {
 	case *api.JobDue:
-		if job.Status, job.ReadyAt = api.Queued, never; was == api.Waiting {
-			job.Handover = data.Handover
-		}
+		job.Handover = append(slices.Clip(job.Handover), data.Handover...)
+		job.Status, job.ReadyAt = restingStatus(job.Spec, job.Handover), never
 		return len(job.Blockers) == 0 && (was == api.Waiting || was == api.Queued)
 
 	case *api.JobClaimed:
@@ -133,11 +132,16 @@ func pin(job *api.Record, pins map[string]string) {
 	}
 }
 
+// maxFailedRuns bounds a record. The log has them all.
+const maxFailedRuns = 25
+
 // putRun replaces the run of the same step, or adds one.
 func putRun(job *api.Record, run api.Run) {
 	kept := job.Runs
 	if last, begun := job.LastRun(); begun && last.Step == run.Step {
-		kept = kept[:len(kept)-1]
+		if kept = kept[:len(kept)-1]; !last.Open() {
+			job.FailedRuns = append(slices.Clip(job.FailedRuns[max(0, len(job.FailedRuns)+1-maxFailedRuns):]), last)
+		}
 	}
 	job.Runs = append(slices.Clip(kept), run)
 }

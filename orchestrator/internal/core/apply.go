@@ -117,9 +117,10 @@ func restingStatus(spec *api.Spec, handover []api.Handover) api.Status {
 func (s *State) unblock(finished *api.Record, changed func(*api.Record)) {
 	for _, id := range slices.Collect(maps.Keys(s.dependants[finished.ID])) {
 		job := *s.jobs[id]
-		job.Blockers = slices.DeleteFunc(slices.Clone(job.Blockers), func(blocker string) bool {
-			return blocker == finished.ID || finished.Status != api.Succeeded
-		})
+		job.Blockers = slices.DeleteFunc(slices.Clone(job.Blockers), func(blocker string) bool { return blocker == finished.ID })
+		if finished.Status != api.Succeeded {
+			job.Blockers, job.ReadyAt = nil, never
+		}
 		s.put(&job)
 		changed(&job)
 	}

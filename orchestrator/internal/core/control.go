@@ -32,14 +32,14 @@ func (c Retry) decide(d *decider) error {
 	switch {
 	case d.job.Status != api.Failed && d.job.Status != api.Stopped:
 		return d.wrongStatus("only a failed or stopped job can be retried; `kraal job respawn` continues any finished one")
-	case d.job.Erased:
-		return Erased(&d.job)
+	case unusable(&d.job) != nil:
+		return unusable(&d.job)
 	}
 	d.job.Pins = nil
 	if _, err := d.nextStep(); err != nil {
 		return err
 	}
-	blockers, err := d.blockers(d.job.Spec)
+	blockers, _, err := d.blockers(d.job.Agent, d.job.After[len(d.job.Handover):])
 	if err != nil {
 		return err
 	}

@@ -52,10 +52,7 @@ func (s *State) Decide(rules Rules, cmd Command, now time.Time) (Decision, error
 	if s.requests[cmd.Request] {
 		return Decision{Resent: true}, nil
 	}
-	if now = now.UTC().Truncate(time.Microsecond); now.Before(s.Time) {
-		now = s.Time // the log's time never runs backwards
-	}
-	d := decider{State: s, rules: rules, cmd: cmd, now: now}
+	d := decider{State: s, rules: rules, cmd: cmd, now: now.UTC().Truncate(time.Microsecond)}
 	if err := cmd.Do.decide(&d); err != nil {
 		return Decision{}, err
 	}
@@ -103,6 +100,9 @@ func (d *decider) emit(data events.Payload) {
 	e := events.Event{
 		Seq: d.Seq + uint64(len(d.Events)) + 1, Time: d.now, Type: data.EventType(),
 		Actor: d.cmd.Actor, Reason: d.cmd.Reason, Request: d.cmd.Request, Job: d.job.ID, Data: data,
+	}
+	if e.Time.Before(d.Time) {
+		e.Time = d.Time // the log's time never runs backwards, though deadlines follow the clock
 	}
 	if e.Job != "" {
 		advance(&d.job, e)

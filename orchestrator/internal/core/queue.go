@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
 	"github.com/google/btree"
@@ -15,8 +16,8 @@ const degree = 16 // of every B-tree here
 // the one served longest ago first; an agent's own jobs go by priority, then age.
 //
 // A job that is ready is on offer, unless it has a concurrency key. Then it
-// waits at that key's gate, which offers only the first in line, and only while
-// there is room for it.
+// waits at that key's gate, which offers only the first job for each sort of
+// worker, and only while there is room for it.
 type queue struct {
 	offers *btree.BTreeG[place]
 	gated  *btree.BTreeG[place]
@@ -29,7 +30,7 @@ type queue struct {
 }
 
 // place is a job's place in a line. A line is an agent's jobs of one kind for
-// one platform, or those at one gate.
+// one platform, or those at one gate that the same workers can run.
 type place struct {
 	line
 	priority int
@@ -67,7 +68,7 @@ func front(places *btree.BTreeG[place], l line) (first place) {
 
 type gate struct {
 	running int
-	offer   *api.Record
+	offers  map[line]*api.Record // nil where there is no room
 }
 
 type turn struct {
@@ -129,22 +130,35 @@ func (q *queue) change(job *api.Record, sign int) {
 }
 
 func (q *queue) changeGate(job *api.Record, sign int) {
-	key, p := pair{job.Agent, job.ConcurrencyKey}, placeOf(job, job.ConcurrencyKey, "")
-	g := cmp.Or(q.gates[key], &gate{})
+	key := pair{job.Agent, job.ConcurrencyKey}
+	if q.gates[key] == nil {
+		q.gates[key] = &gate{offers: map[line]*api.Record{}}
+	}
+	g := q.gates[key]
 	if job.Status == api.Running {
 		g.running += sign
 	} else {
+		p := placeOf(job, job.ConcurrencyKey, fmt.Sprint(job.Kind, job.Platforms))
 		toggle(q.gated, p, sign)
+		if _, known := g.offers[p.line]; !known {
+			g.offers[p.line] = nil
+		}
 	}
-	if g.offer != nil {
-		q.changeOffer(g.offer, -1)
-		g.offer = nil
+	for l, offer := range g.offers {
+		if offer != nil {
+			q.changeOffer(offer, -1)
+		}
+		switch first := front(q.gated, l).job; {
+		case first == nil:
+			delete(g.offers, l)
+		case g.running < first.ConcurrencyLimit:
+			g.offers[l] = first
+			q.changeOffer(first, +1)
+		default:
+			g.offers[l] = nil
+		}
 	}
-	if first := front(q.gated, p.line).job; first != nil && g.running < first.ConcurrencyLimit {
-		g.offer = first
-		q.changeOffer(first, +1)
-	}
-	if q.gates[key] = g; *g == (gate{}) {
+	if g.running == 0 && len(g.offers) == 0 {
 		delete(q.gates, key)
 	}
 }

@@ -51,11 +51,13 @@ func (c RemoveSchedule) decide(d *decider) error {
 // schedule on, so no tick is run twice; and it moves it past now, so the ticks
 // missed while no leader was up make one job between them. A job that is barred
 // by now is made and failed, which tells its agent.
-func (d *decider) tick(schedule *api.ScheduleSet, id string) {
+func (d *decider) tick(schedule *api.ScheduleSet, wake Wake) {
 	next, tickErr := nextTick(schedule.Schedule, d.now)
 	spec, err := admit(d.Library, schedule.Job)
-	err = cmp.Or(err, tickErr, d.room())
-	d.create(id, &api.JobCreated{Spec: spec, Tick: api.Tick{Schedule: schedule.Name, At: schedule.Next, Next: next}})
+	if err = cmp.Or(wake.Refused, err, tickErr, d.room()); err != nil {
+		spec = api.Spec{Agent: spec.Agent, Kind: spec.Kind, Title: spec.Title, Refused: true}
+	}
+	d.create(wake.NewID, &api.JobCreated{Spec: spec, Tick: api.Tick{Schedule: schedule.Name, At: schedule.Next, Next: next}})
 	if err != nil {
 		d.emit(&api.JobFailed{Error: problem.From(err)})
 	}
@@ -70,6 +72,9 @@ func nextTick(schedule api.Schedule, after time.Time) (time.Time, error) {
 		return never, problem.New(problem.Invalid, "%q is not a time zone", schedule.Zone).WithHint("use an IANA name, such as Europe/Paris")
 	}
 	const hint = "write minute, hour, day, month and weekday, as in \"30 6 * * mon-fri\", or @hourly, or \"@every 90s\""
+	if strings.Contains(schedule.Cron, "TZ=") {
+		return never, problem.New(problem.Invalid, "%q names a time zone", schedule.Cron).WithHint("give the zone apart, with --zone")
+	}
 	ticks, err := cron.ParseStandard(schedule.Cron)
 	if err != nil {
 		return never, problem.New(problem.Invalid, "%q is not a cron expression: %v", schedule.Cron, err).WithHint(hint)

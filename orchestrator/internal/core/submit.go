@@ -40,8 +40,12 @@ func (c Submit) decide(d *decider) error {
 		job, err := d.existing(origin)
 		if err != nil {
 			return err
-		} else if job.Erased {
-			return Erased(job)
+		} else if err := unusable(job); err != nil {
+			return err
+		}
+		// A job's first checkpoint holds what it was handed. From before that, it must be handed again.
+		if !slices.ContainsFunc(c.Spec.Base, func(l api.Layer) bool { return l.Seq > job.Seq }) {
+			c.Spec.After = job.After
 		}
 	}
 	spec, err := admit(d.Library, c.Spec)
@@ -49,10 +53,11 @@ func (c Submit) decide(d *decider) error {
 		return err
 	}
 	created := &api.JobCreated{Spec: spec}
-	if created.Blockers, err = d.blockers(&spec); err != nil {
+	var doomed bool
+	if created.Blockers, doomed, err = d.blockers(spec.Agent, spec.After); err != nil {
 		return err
 	}
-	if at := cmp.Or(c.At.UTC(), d.now.Add(c.Delay)); at.After(d.now) {
+	if at := cmp.Or(c.At.UTC(), d.now.Add(c.Delay)); at.After(d.now) && !doomed {
 		created.ReadyAt = at
 	}
 	d.create(c.ID, created)
@@ -93,21 +98,19 @@ func (d *decider) room() error {
 	return nil
 }
 
-// blockers returns the jobs that spec must still wait for. It returns none if
-// one has ended badly, for then there is nothing to wait for.
-func (d *decider) blockers(spec *api.Spec) ([]string, error) {
-	var unfinished []string
-	doomed := false
-	for _, id := range spec.After {
+// blockers returns those of an agent's jobs that are still to be waited for. If
+// one has ended badly the waiter is doomed, and there is nothing to wait for.
+func (d *decider) blockers(agent string, after []string) (unfinished []string, doomed bool, err error) {
+	for _, id := range after {
 		job, err := d.existing(id)
 		switch {
 		case err != nil:
-			return nil, err
-		case job.Agent != spec.Agent:
-			return nil, problem.New(problem.Forbidden, "job %s belongs to another agent", api.ShortID(id)).
+			return nil, false, err
+		case job.Agent != agent:
+			return nil, false, problem.New(problem.Forbidden, "job %s belongs to another agent", api.ShortID(id)).
 				WithHint("a job can wait only for jobs of its own agent")
-		case job.Erased && len(d.job.Handover) == 0:
-			return nil, Erased(job)
+		case job.Erased:
+			return nil, false, Erased(job)
 		case !job.Status.Finished():
 			unfinished = append(unfinished, id)
 		case job.Status != api.Succeeded:
@@ -115,9 +118,9 @@ func (d *decider) blockers(spec *api.Spec) ([]string, error) {
 		}
 	}
 	if doomed {
-		return nil, nil
+		return nil, true, nil
 	}
-	return unfinished, nil
+	return unfinished, false, nil
 }
 
 // admit completes a spec from the library, or says which rule bars it.
@@ -199,6 +202,18 @@ func narrow(platforms []string, skill *library.Version) ([]string, error) {
 			WithHint("split the job in two, and join them with after")
 	}
 	return shared, nil
+}
+
+// unusable says why nothing can go on from a job, if that is so.
+func unusable(job *api.Record) error {
+	switch {
+	case job.Erased:
+		return Erased(job)
+	case job.Refused:
+		return problem.New(problem.Conflict, "job %s only stands for a tick of the schedule %s that was refused", api.ShortID(job.ID), job.Schedule).
+			WithHint("wait for the next tick, or submit the job yourself")
+	}
+	return nil
 }
 
 // Erased is the problem with reaching for the files of an erased job.

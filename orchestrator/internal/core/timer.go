@@ -56,8 +56,12 @@ func (s *State) NextTimer() (at time.Time, set bool) {
 }
 
 // Wake decides the earliest timer, if it is due. NewID is for the job that a
-// schedule may make.
-type Wake struct{ NewID string }
+// schedule may make. Refused says why its last decision could not be recorded,
+// and makes it fail the job instead: a timer that stayed due would stop the log.
+type Wake struct {
+	NewID   string
+	Refused error
+}
 
 func (c Wake) decide(d *decider) error {
 	t, set := d.timers.Min()
@@ -65,11 +69,11 @@ func (c Wake) decide(d *decider) error {
 	case !set || t.at.After(d.now):
 		return nil
 	case t.schedule != "":
-		d.tick(d.Schedules[t.schedule], c.NewID)
+		d.tick(d.Schedules[t.schedule], c)
 		return nil
 	}
 	d.about(d.jobs[t.job])
-	if err := d.blocked(&d.job); err != nil {
+	if err := cmp.Or(c.Refused, d.blocked(&d.job)); err != nil {
 		d.emit(&api.JobFailed{Error: problem.From(err)})
 		return nil
 	}
@@ -80,26 +84,29 @@ func (c Wake) decide(d *decider) error {
 	return nil
 }
 
-// handOver starts a job whose wait for others is over, or fails it.
+// handOver gives a job the workspaces that it has waited for, as many as suit
+// one event, or fails it.
 func (d *decider) handOver() error {
-	due := &api.JobDue{}
-	var unfinished *api.Record
-	for _, id := range d.job.After {
+	const enoughPacks = 1000
+	due, packs := &api.JobDue{}, 0
+	var bad *api.Record
+	for _, id := range d.job.After[len(d.job.Handover):] {
 		job, err := d.existing(id)
 		switch {
 		case err != nil:
 			return err
-		case job.Status == api.Succeeded:
-			due.Handover = append(due.Handover, api.Handover{Job: id, Packs: api.Packs(job.Workspace())})
-		case unfinished == nil || job.Status.Finished():
-			unfinished = job
+		case job.Status != api.Succeeded && (bad == nil || job.Status.Finished()):
+			bad = job
+		case packs < enoughPacks:
+			layers := job.Workspace()
+			due.Handover, packs = append(due.Handover, api.Handover{Job: id, Packs: api.Packs(layers)}), packs+len(layers)
 		}
 	}
-	if unfinished == nil {
+	if bad == nil {
 		d.emit(due)
 		return nil
 	}
-	short := api.ShortID(unfinished.ID)
+	short := api.ShortID(bad.ID)
 	d.emit(&api.JobFailed{Error: problem.New(problem.Failed, "job %s, which this job waits for, did not succeed", short).
 		WithHint("see `kraal job show %s`; retry that job, then this one", short)})
 	return nil

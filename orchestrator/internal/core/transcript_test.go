@@ -282,7 +282,7 @@ func (w *world) describe(e events.Event) string {
 		if at.IsZero() {
 			return ""
 		}
-		return "for " + at.Sub(e.Time).String()
+		return "for " + at.Sub(w.now).String()
 	}
 	switch data := e.Data.(type) {
 	case *api.JobCreated:

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/core"
 )
@@ -158,10 +159,13 @@ func (t *term) changed(job *api.Record) {
 // wake decides the timers that are due.
 func (t *term) wake() {
 	for range maxRound {
-		if at, set := t.state.NextTimer(); !set || at.After(t.now) || t.broken != nil {
+		if at, set := t.state.NextTimer(); !set || at.After(t.now.Truncate(time.Microsecond)) || t.broken != nil {
 			return
 		}
 		outcome := t.do(core.Command{Actor: Actor, Do: core.Wake{NewID: api.NewID()}})
+		if problem.Is(outcome.Err, problem.TooLarge) {
+			outcome = t.do(core.Command{Actor: Actor, Do: core.Wake{NewID: api.NewID(), Refused: outcome.Err}})
+		}
 		t.broken = cmp.Or(t.broken, outcome.Err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/core"
 )
@@ -67,8 +68,9 @@ func (s *Service) keepText(ctx context.Context, text string) (events.Spill[strin
 }
 
 func (s *Service) stopAll(ctx context.Context, call Call, f api.Filter) (count api.Count, err error) {
-	// Running jobs go last, or their slots would start jobs that are about to be stopped.
-	statuses := []api.Status{api.Waiting, api.WaitingOnUser, api.Queued, api.Running}
+	// Running jobs go last, or their slots would start jobs that are about to be
+	// stopped. The second pass is for those that changed status during the first.
+	statuses := slices.Repeat([]api.Status{api.Waiting, api.WaitingOnUser, api.Queued, api.Running}, 2)
 	if f.Status != "" {
 		statuses = []api.Status{f.Status}
 	}
@@ -86,7 +88,12 @@ func (s *Service) stopAll(ctx context.Context, call Call, f api.Filter) (count a
 			return count, err
 		}
 	}
-	return count, nil
+	if name, _, _ := strings.Cut(f.Skill, "@"); count.Jobs == 0 && name != "" { // perhaps it is misspelt
+		_, err = readLibrary(s, func(lib *library.State) (library.SkillInfo, error) {
+			return lib.Skill(library.Viewer{Agent: f.Agent}, name)
+		})
+	}
+	return count, err
 }
 
 // commitAll commits commands a round at a time, so that other callers get their

@@ -19,6 +19,7 @@ func (s *Service) output(ctx context.Context, call Call, r api.OutputRequest) (a
 	if err != nil {
 		return api.Output{}, err
 	}
+	earlier := slices.IndexFunc(job.FailedRuns, func(run api.Run) bool { return run.Step == r.Step && run.StartedAt.Equal(r.Run) })
 	i := slices.IndexFunc(job.Runs, func(run api.Run) bool { return run.Step == r.Step })
 	switch {
 	case job.Erased:
@@ -26,6 +27,8 @@ func (s *Service) output(ctx context.Context, call Call, r api.OutputRequest) (a
 	case i < 0 || r.Stdout < 0 || r.Stderr < 0:
 		return api.Output{}, problem.New(problem.NotFound, "job %s has no such output of step %d", api.ShortID(job.ID), r.Step).
 			WithHint("`kraal job show` lists the steps that have begun")
+	case earlier >= 0:
+		return s.storedOutput(ctx, job.FailedRuns[earlier], r)
 	case !r.Run.IsZero() && !r.Run.Equal(job.Runs[i].StartedAt):
 		return api.Output{Done: true}, nil
 	case !job.Runs[i].Open():

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/core"
@@ -12,7 +13,19 @@ import (
 
 func (s *Service) serveSpace() {
 	serve(s, api.EraseJobs, s.erase)
-	serve(s, api.Sweep, func(ctx context.Context, _ Call, _ api.None) (api.Swept, error) { return s.Sweep(ctx) })
+	// Finding garbage replays the log, so one call does that and the next ones use it up.
+	var garbage []stream.Stored
+	serve(s, api.Sweep, func(ctx context.Context, _ Call, r api.SweepRequest) (swept api.Swept, err error) {
+		s.sweeping.Lock()
+		defer s.sweeping.Unlock()
+		if !r.Continue {
+			if garbage, err = sweep.Garbage(ctx, s.Leader.Log, s.Store, time.Now()); err != nil {
+				return swept, err
+			}
+		}
+		swept, garbage, err = s.sweep(ctx, garbage)
+		return swept, err
+	})
 }
 
 func (s *Service) erase(ctx context.Context, call Call, r api.Erase) (api.Count, error) {
@@ -43,20 +56,14 @@ func (s *Service) erase(ctx context.Context, call Call, r api.Erase) (api.Count,
 	return s.commitAll(ctx, commands)
 }
 
-// Sweep frees chunks that nothing needs, for as long as one request may take.
-func (s *Service) Sweep(ctx context.Context) (swept api.Swept, err error) {
-	s.sweeping.Lock()
-	defer s.sweeping.Unlock()
-	garbage, err := sweep.Garbage(ctx, s.Leader.Log, s.Store, time.Now())
-	if err != nil {
-		return swept, err
-	}
+// sweep frees garbage for as long as one request may take, and returns the rest.
+func (s *Service) sweep(ctx context.Context, garbage []stream.Stored) (swept api.Swept, rest []stream.Stored, err error) {
 	for start := time.Now(); len(garbage) > 0 && time.Since(start) < api.MaxWait/2; garbage = garbage[1:] {
 		if err := s.Store.Erase(ctx, garbage[0].At); err != nil {
-			return swept, err
+			return swept, nil, err
 		}
 		swept.Bytes += garbage[0].Size
 	}
 	swept.More = len(garbage) > 0
-	return swept, nil
+	return swept, garbage, nil
 }

@@ -71,11 +71,18 @@ func (s *Service) view(ctx context.Context, job *api.Record, brief bool) (api.Jo
 		copy(steps, spilled(r, job.Steps))
 		copy(steps[len(steps)-len(job.Workflow):], job.Workflow)
 		for _, run := range job.Runs {
-			view.Steps = append(view.Steps, r.step(job, run, steps[run.Step-1], brief))
+			step := r.step(job, run, steps[run.Step-1], brief)
+			for _, failed := range job.FailedRuns {
+				if failed.Step == run.Step {
+					step.Earlier = append(step.Earlier, r.step(job, failed, steps[run.Step-1], true))
+				}
+			}
+			view.Steps = append(view.Steps, step)
 		}
 	}
 	if !brief {
-		view.Result, view.Artifacts = r.result(job, view.Steps), r.artifacts(job)
+		view.Result, view.Truncated = r.result(job, view.Steps)
+		view.Artifacts = r.artifacts(job)
 	}
 	return view, r.err
 }
@@ -98,12 +105,12 @@ func spilled[T any](r *blobReader, spill events.Spill[T]) T {
 	return value
 }
 
-func (r *blobReader) tail(blob events.Blob) string {
+func (r *blobReader) tail(blob events.Blob, limit int64) string {
 	if !r.can() || blob.Size == 0 {
 		return ""
 	}
 	var data []byte
-	length := min(blob.Size, api.TailSize)
+	length := min(blob.Size, limit)
 	data, r.err = events.ReadRange(r.ctx, r.store, blob, blob.Size-length, length)
 	return string(data)
 }
@@ -125,7 +132,7 @@ func (r *blobReader) step(job *api.Record, run api.Run, step api.Step, brief boo
 		view.Status = api.Failed
 	}
 	if !brief {
-		view.Stdout, view.Stderr = r.tail(run.Stdout), r.tail(run.Stderr)
+		view.Stdout, view.Stderr = r.tail(run.Stdout, api.TailSize), r.tail(run.Stderr, api.TailSize)
 		if report := spilled(r, run.Report); report != nil {
 			view.Receipt, view.Rewrites = &report.Receipt, report.Rewrites
 		}
@@ -133,15 +140,19 @@ func (r *blobReader) step(job *api.Record, run api.Run, step api.Step, brief boo
 	return view
 }
 
-func (r *blobReader) result(job *api.Record, steps []api.JobStep) json.RawMessage {
-	for _, step := range slices.Backward(steps) {
-		if job.Status == api.Succeeded && !step.Check && r.can() {
-			var text json.RawMessage
-			text, r.err = json.Marshal(step.Stdout)
-			return text
+func (r *blobReader) result(job *api.Record, steps []api.JobStep) (result json.RawMessage, truncated bool) {
+	for i, step := range slices.Backward(steps) {
+		if job.Status != api.Succeeded || step.Check || !r.can() {
+			continue
 		}
+		stdout := job.Runs[i].Stdout
+		if stdout.Size > api.TailSize {
+			step.Stdout = r.tail(stdout, api.MaxResult)
+		}
+		result, _ = json.Marshal(step.Stdout) // a string cannot fail
+		return result, stdout.Size > api.MaxResult
 	}
-	return spilled(r, job.Result)
+	return spilled(r, job.Result), false
 }
 
 func (r *blobReader) artifacts(job *api.Record) []api.Artifact {

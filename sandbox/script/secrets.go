@@ -2,10 +2,7 @@ package script
 
 import (
 	"bytes"
-	"encoding/base64"
-	"encoding/json"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -24,9 +21,7 @@ func newSecrets(req Request) secrets {
 			if value = strings.TrimSpace(value); value == "" {
 				continue
 			}
-			quoted, _ := json.Marshal(value) // a string always encodes
-			forms = append(forms, value, string(quoted[1:len(quoted)-1]), url.QueryEscape(value),
-				base64.RawStdEncoding.EncodeToString([]byte(value)))
+			forms = append(append(forms, value), encodings(value)...)
 			// A key of several lines may be printed indented, or with other line ends.
 			for line := range strings.Lines(value) {
 				if line = strings.TrimSpace(line); len(line) >= 16 {

@@ -27,6 +27,28 @@ func secretCases() cases {
 	}
 }
 
+// The texts are what Python 3.11, Node 20 and Go print for the secret.
+func TestMaskingKnowsEachLibrarysEncoding(t *testing.T) {
+	s := newSecrets(Request{Secrets: map[string]string{"TOKEN": `Zq9/x+y z"k<é~>?77!`}})
+	for text, want := range map[string]string{
+		`"Zq9/x+y z\"k<\u00e9~>?77!"`:                `"***"`,
+		`"Zq9/x+y z\"k<é~>?77!"`:                     `"***"`,
+		`"Zq9/x+y z\"k\u003cé~\u003e?77!"`:           `"***"`,
+		`Zq9/x%2By%20z%22k%3C%C3%A9~%3E%3F77%21`:     `***`,
+		`Zq9%2Fx%2By%20z%22k%3C%C3%A9~%3E%3F77%21`:   `***`,
+		`Zq9%2Fx%2By+z%22k%3C%C3%A9~%3E%3F77%21`:     `***`,
+		`Zq9%2Fx%2By%20z%22k%3C%C3%A9~%3E%3F77!`:     `***`,
+		`Zq9/x+y%20z%22k%3C%C3%A9~%3E?77!`:           `***`,
+		`k=Zq9%2Fx%2By+z%22k%3C%C3%A9%7E%3E%3F77%21`: `k=***`,
+		`WnE5L3greSB6Ims8w6l-Pj83NyE=`:               `***=`,
+		`bWU6WnE5L3greSB6Ims8w6l+Pj83NyEK`:           `bWU6***K`,
+		`Ym9iOlpxOS94K3kgeiJrPMOpfj4/Nzch`:           `Ym9iOl***`,
+		`dXNlcjpacTkveCt5IHoiazzDqX4+Pzc3IQ==`:       `dXNlcjp***Q==`,
+	} {
+		equal(t, s.mask(text), want)
+	}
+}
+
 // However a stream is cut into writes, exactly the secrets' bytes are hidden.
 func TestMaskingAcrossWrites(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {

@@ -75,6 +75,14 @@ func (r *run) explain(failure *problem.Error, output string, denied []egress.Den
 		return because("the skill's folder is read-only").
 			WithHint("write to SKILL_OUTPUT_DIR, or use --working-dir skill to run in a writable copy")
 	}
+	if r.layout.Tier == sandbox.Landlock && usedSharedFolder(output) {
+		return because("/tmp and /dev/shm are shut in the Landlock tier").
+			WithHint("use TMPDIR, and threads in place of a process pool; kraal doctor says how to get the namespace tier")
+	}
+	if host := last(`(?:ECONNREFUSED|ENETUNREACH|connect to) (127\.0\.0\.1|localhost)\b`); host != "" && len(r.Hosts) == 0 {
+		// Without a grant, a client takes loopback for the sandbox's own and does not ask the proxy.
+		return r.explainDenial(because("its %s is not the worker's", host), egress.Denial{Grant: "127.0.0.1:PORT", Skill: r.grantee()})
+	}
 	if name := r.ungranted(); name != "" {
 		return because("it asks for the secret %s, which is not granted", name).
 			WithHint("an operator can run: kraal skill grant %s --secret %s", r.Skills[0].Name, name)
@@ -110,6 +118,13 @@ func (r *run) wroteToSkill(output string) bool {
 		}
 	}
 	return false
+}
+
+// usedSharedFolder reports whether output tells of a refusal in /tmp, or of one
+// in /dev/shm, where Python keeps its semaphores.
+func usedSharedFolder(output string) bool {
+	const refused = `(?i)[ '"]/(?:tmp|dev/shm)/[^/\s]+: permission denied|permission denied[:,] (?:\w+ )?'/(?:tmp|dev/shm)/|SemLock\([\s^]+PermissionError`
+	return regexp.MustCompile(refused).MatchString(output)
 }
 
 // ungranted returns a secret that the script asks for and lacks, or "".

@@ -64,7 +64,9 @@ func networkCases() cases {
 					fails("may not reach localhost:", "kraal skill grant demo --host 127.0.0.1")
 				equal(j, len(s.Receipt.Denied), 1)
 			}
-			get(plain.URL).fails("exited", "")
+			if s := get(plain.URL).fails("exited", ""); name != "urllib" { // whose error names no host
+				s.fails("its 127.0.0.1 is not the worker's", "kraal skill grant demo --host 127.0.0.1")
+			}
 			equal(j, requests.Load(), 2)
 		}
 	}

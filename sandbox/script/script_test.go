@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/sandbox"
 )
 
 func environmentCases() cases {
@@ -221,6 +222,19 @@ func failureCases() cases {
 			j.script(files{"main.sh": `echo "$0: line 1: /elsewhere/out: Read-only file system"; exit 1`}).fails("status", "logs")
 			j.needs("python3")
 			j.script(files{"main.sh": `python3 -c "open('$SKILL_DIR/out', 'w')"`}).fails("read-only", "--working-dir skill")
+		},
+		"what only the namespace tier can run": func(j *job) {
+			expect := func(s step) {
+				if s.Receipt.Tier == sandbox.Landlock {
+					s.fails("/tmp and /dev/shm are shut", "kraal doctor")
+				} else {
+					s.prints("")
+				}
+			}
+			expect(j.shell(`: >/tmp/kraal-test-file`))
+			j.needs("python3")
+			expect(j.shell(`python3 -c 'open("/tmp/kraal-test-file", "w")'`))
+			expect(j.shell(`python3 -c 'import multiprocessing as m; m.Lock()'`))
 		},
 		"missing program or module": func(j *job) {
 			j.shell(`pandoc9 x`).fails("no program pandoc9", "interpreters")

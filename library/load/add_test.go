@@ -116,9 +116,8 @@ func TestView(t *testing.T) {
 	}.at(t, "."), load.Options{})
 	s.do(library.AddLesson{ID: "1", Skill: "b", Text: "Mind\nthe gap."})
 	view := s.view("b", "")
-	view.Folder = "/skills/b"
 	equal(t, "text", view.Text(), "Do b.\n\n## Lessons\n\n- "+view.Lessons[0].Added.UTC().Format("2006-01-02")+
-		": Mind\n  the gap.\n\n## Files\n\nScripts find these in /skills/b.\n\n- secret.md\n")
+		": Mind\n  the gap.\n\n## Files\n\nScripts find these in $SKILL_DIR.\n\n- secret.md\n")
 	equal(t, "files", s.view("a", "").Files, []string{"big.txt", "latest", "logo.png", "loop", "refs/x.md"})
 	equal(t, "through a link", s.view("a", "./latest/x.md").Text(), "Notes.")
 	equal(t, "bytes", s.view("a", "logo.png").Data, []byte("\x89PNG\x00"))

@@ -22,7 +22,7 @@ const listedFiles = 200
 // or one of its files.
 type View struct {
 	library.View
-	Folder    string   `json:"folder,omitempty"` // where scripts find the skill, for the caller to set
+	Folder    string   `json:"folder,omitempty"` // where scripts find the skill
 	Body      string   `json:"body,omitempty"`   // without the frontmatter
 	Files     []string `json:"files"`            // from the skill's folder
 	MoreFiles int      `json:"more_files,omitempty"`
@@ -39,6 +39,7 @@ func (r *Reader) View(ctx context.Context, allowed *library.View) (*View, error)
 	if view.Route != nil {
 		return view, nil
 	}
+	view.Folder = "$SKILL_DIR" // the path depends on the worker, and its tier
 	pkg, err := r.open(ctx, view.Version.Pack, view.Version.Root)
 	if err != nil {
 		return nil, err
@@ -132,10 +133,7 @@ func (v *View) Text() string {
 		fmt.Fprintf(&text, "- %s: %s\n", lesson.Added.UTC().Format(time.DateOnly), strings.ReplaceAll(lesson.Text, "\n", "\n  "))
 	}
 	if len(v.Files) > 0 {
-		text.WriteString("\n## Files\n\n")
-		if v.Folder != "" {
-			fmt.Fprintf(&text, "Scripts find these in %s.\n\n", v.Folder)
-		}
+		fmt.Fprintf(&text, "\n## Files\n\nScripts find these in %s.\n\n", v.Folder)
 	}
 	for _, file := range v.Files {
 		fmt.Fprintf(&text, "- %s\n", strings.ReplaceAll(file, "\n", `\n`))

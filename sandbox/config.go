@@ -4,7 +4,8 @@ package sandbox
 type Config struct {
 	// Mode is a tier's name, or "auto" or "" for the best that really starts.
 	Mode string
-	// Dir is a scratch folder for this Sandbox alone. It is made if missing.
+	// Dir is a scratch folder, made if missing. Sandboxes may share it, and each
+	// clears away what killed ones left there.
 	Dir string
 	// Hidden lists folders that no program may see, even if they lie below a
 	// system or interpreter folder: the data folder, above all. Dir is always

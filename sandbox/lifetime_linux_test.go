@@ -143,4 +143,12 @@ func testKilledWorker(t *testing.T, tier Tier) {
 			t.Fatal("a process outlived the worker")
 		}
 	}
+
+	next, err := New(Config{Mode: string(tier), Dir: filepath.Join(dir, "sandbox")})
+	must(t, err)
+	_, err = next.Layout()
+	must(t, errors.Join(err, next.Close()))
+	if left, err := os.ReadDir(next.config.Dir); len(left) > 0 || err != nil {
+		t.Errorf("the next worker leaves %v, %v", left, err)
+	}
 }

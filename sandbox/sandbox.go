@@ -98,7 +98,7 @@ func (s *site) layout() Layout {
 	if s.tier == Namespace {
 		return Layout{Tier: s.tier, Home: wire.PrivateDir + "/home", Tmp: "/tmp", private: wire.PrivateDir}
 	}
-	private := filepath.Join(s.dir, runsDir, rand.Text()[:10])
+	private := filepath.Join(s.runs(), rand.Text()[:10])
 	return Layout{Tier: s.tier, Home: private + "/home", Tmp: private + "/tmp", private: private}
 }
 
@@ -167,5 +167,5 @@ func (s *Sandbox) Close() error {
 		return s.binary.Close()
 	}
 	s.site.slots.close()
-	return errors.Join(s.binary.Close(), s.site.clear())
+	return errors.Join(s.binary.Close(), s.site.dir.Close())
 }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/sandbox/internal/interp"
-	"github.com/kraal/kraal/sandbox/internal/slot"
 	"github.com/kraal/kraal/sandbox/internal/view"
 	"github.com/kraal/kraal/sandbox/internal/wire"
+	"github.com/kraal/kraal/workspace"
 )
 
 // What a Sandbox keeps in its folder.
@@ -28,7 +28,7 @@ const (
 
 // site is what the first run finds out and sets up, for all runs to share.
 type site struct {
-	dir     string
+	dir     *workspace.TempDir
 	limits  Limits
 	foreign bool
 	view    view.View
@@ -41,15 +41,16 @@ type site struct {
 }
 
 func (s *Sandbox) prepare() (*site, error) {
-	site := &site{limits: s.config.Limits, foreign: s.foreign, view: view.System()}
-	if err := site.makeFolders(s.config.Dir); err != nil {
+	dir, err := workspace.NewTempDir(s.config.Dir, "site-")
+	if err != nil {
 		return nil, err
 	}
+	site := &site{dir: dir, limits: s.config.Limits, foreign: s.foreign, view: view.System()}
 	copied := make(chan error, 1)
-	go func() { copied <- site.addTools(s.binary) }()
+	go func() { copied <- cmp.Or(site.makeFolders(), site.addTools(s.binary)) }()
 	interpreters, err := interp.Find(s.config.Interpreters)
 	if err = cmp.Or(err, <-copied); err == nil {
-		err = site.hide(append([]string{site.dir}, s.config.Hidden...))
+		err = site.hide(append([]string{s.config.Dir}, s.config.Hidden...))
 	}
 	if err == nil {
 		err = site.addInterpreters(interpreters)
@@ -58,32 +59,18 @@ func (s *Sandbox) prepare() (*site, error) {
 		err = site.chooseTier(s.tiers, s.config.maxABI)
 	}
 	if err != nil {
-		_ = site.clear()
+		_ = dir.Close()
 		return nil, err
 	}
 	return site, nil
 }
 
-// makeFolders also clears away what a killed worker left.
-func (s *site) makeFolders(dir string) (err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	if s.dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return err
-	}
-	return cmp.Or(s.clear(),
-		os.Mkdir(filepath.Join(s.dir, runsDir), 0o700), os.Mkdir(s.tools(), 0o700), os.Chmod(s.tools(), 0o755))
+func (s *site) makeFolders() error {
+	return cmp.Or(os.Mkdir(s.runs(), 0o700), os.Mkdir(s.tools(), 0o700), os.Chmod(s.tools(), 0o755))
 }
 
-func (s *site) clear() error {
-	return errors.Join(os.RemoveAll(s.tools()), slot.RemoveAll(filepath.Join(s.dir, runsDir)))
-}
-
-func (s *site) tools() string { return filepath.Join(s.dir, toolsDir) }
+func (s *site) runs() string  { return filepath.Join(s.dir.Path(), runsDir) }
+func (s *site) tools() string { return filepath.Join(s.dir.Path(), toolsDir) }
 
 // addTools copies the binary, since the original may be deleted or private.
 func (s *site) addTools(binary *os.File) error {

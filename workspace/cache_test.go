@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -81,7 +82,7 @@ func TestIdleFoldersAreBounded(t *testing.T) {
 	for i := range maxIdleFolders + 5 {
 		check(t, r.open(Spec{Agent: fmt.Sprint(i)}).Close())
 	}
-	left, err := filepath.Glob(filepath.Join(r.cache.dir, "job-*"))
+	left, err := filepath.Glob(filepath.Join(r.cache.dir.path, "job-*"))
 	check(t, err)
 	equal(t, len(left), maxIdleFolders)
 }
@@ -113,10 +114,61 @@ func TestPackageIsUnpackedOnceAndReadableByAll(t *testing.T) {
 	equal(t, onDisk(t, r.open(Spec{Template: pack}).Path()), onDisk(t, r.dir(private)))
 }
 
+func TestOnlyUnusedPackagesAreEvicted(t *testing.T) {
+	r := newRig(t)
+	pack := func(n int) Pack {
+		b := NewBuilder()
+		check(t, b.AddBytes("d/f", fmt.Append(nil, n)))
+		p, err := b.Upload(t.Context(), r.store)
+		check(t, err)
+		return p
+	}
+	// use returns the folder of a package that a job, now ended, has used.
+	use := func(p Pack, with func(dir string)) string {
+		u, err := r.cache.unpacked(t.Context(), p)
+		check(t, err)
+		defer r.cache.release(u)
+		with(u.dir)
+		return u.dir
+	}
+	exists := func(dir string) bool { _, err := os.Stat(dir); return err == nil }
+
+	running, err := r.cache.Package(t.Context(), pack(-1))
+	check(t, err)
+	job := r.open(Spec{Template: pack(-2)})
+	var scratch *Folder
+	copied := use(pack(-3), func(dir string) {
+		scratch, err = job.Scratch(t.Context(), filepath.Join(dir, "d"))
+		check(t, err)
+	})
+	oldest, nothing := pack(-4), func(string) {}
+	first, second := use(oldest, nothing), use(pack(-5), nothing)
+	for n := range maxUnusedPackages {
+		use(pack(n), nothing)
+	}
+	equal(t, []bool{exists(running), exists(job.site.template.dir), exists(copied), exists(first), exists(second)},
+		[]bool{true, true, true, false, true})
+	equal(t, onDisk(t, use(oldest, nothing))["d/f"], "-rw-r--r-- -4")
+	check(t, scratch.Close())
+}
+
+func TestPackageIsReleasedWhenItsJobEnds(t *testing.T) {
+	r := newRig(t)
+	pack := r.pack(`printf x >f`)
+	_, err := r.cache.unpacked(t.Context(), pack) // so that the bubble needs no store
+	check(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		_, err := r.cache.Package(t.Context(), pack)
+		check(t, err)
+		equal(t, r.cache.packages[pack].users, 2)
+	})
+	equal(t, r.cache.packages[pack].users, 1)
+}
+
 func TestOnlyDeadCachesAreSwept(t *testing.T) {
 	r := newRig(t)
 	live := r.open(Spec{Template: r.pack(`printf x >f`)})
-	shared := filepath.Dir(r.cache.dir)
+	shared := filepath.Dir(r.cache.dir.path)
 	shell(t, shared, `mkdir -p cache-1/job-1/locked notes; : >cache-1/job-1/locked/f; chmod 000 cache-1/job-1/locked`)
 
 	next, err := NewCache(shared, r.store, nil)
@@ -124,6 +176,6 @@ func TestOnlyDeadCachesAreSwept(t *testing.T) {
 	check(t, next.Close())
 	left, err := filepath.Glob(filepath.Join(shared, "*"))
 	check(t, err)
-	equal(t, left, []string{r.cache.dir, filepath.Join(shared, "notes")})
+	equal(t, left, []string{r.cache.dir.path, filepath.Join(shared, "notes")})
 	equal(t, onDisk(t, live.Path()), map[string]string{"f": "-rw-r--r-- x"})
 }

@@ -51,6 +51,7 @@ func (c *Cache) Open(ctx context.Context, spec Spec) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer c.release(template)
 	return c.open(ctx, spec.Agent, template, spec.Packs)
 }
 

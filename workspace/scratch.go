@@ -18,14 +18,17 @@ func (f *Folder) Scratch(ctx context.Context, dir string) (*Folder, error) {
 	if template == nil {
 		return nil, fmt.Errorf("%s is not in a package of this cache", dir)
 	}
+	defer f.site.cache.release(template)
 	return f.site.cache.open(ctx, f.site.agent, template, nil)
 }
 
-// part returns the folder dir of a package as a template of its own, or nil.
+// part returns the folder dir of a package as a template of its own, which the
+// caller must release, or nil.
 func (c *Cache) part(dir string) *unpacked {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if part, ok := c.parts[dir]; ok {
+		c.hold(part)
 		return part
 	}
 	for _, u := range c.packages {
@@ -33,7 +36,7 @@ func (c *Cache) part(dir string) *unpacked {
 		if !inside || prefix != "" && u.tree.items[path.Clean(prefix)].Kind != Dir {
 			continue
 		}
-		part := &unpacked{dir: dir, tree: &Tree{items: index{}}}
+		part := &unpacked{dir: dir, whole: u, tree: &Tree{items: index{}}}
 		for name, it := range u.tree.items {
 			if it.Path, inside = strings.CutPrefix(name, prefix); inside {
 				part.tree.items[it.Path] = it
@@ -41,6 +44,7 @@ func (c *Cache) part(dir string) *unpacked {
 			}
 		}
 		c.parts[dir] = part
+		c.hold(part)
 		return part
 	}
 	return nil

@@ -44,6 +44,9 @@ func (c *Cache) newSite(agent string, template *unpacked) (*site, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("copy the template: %w", err), removeAll(unix.AT_FDCWD, s.path))
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.hold(template)
 	return s, nil
 }
 
@@ -176,6 +179,7 @@ func (s *site) resetTimes(name string) error {
 }
 
 func (s *site) delete() error {
+	s.cache.release(s.template)
 	err := s.root.Close()
 	for _, dir := range append(s.spares, s.path) {
 		err = errors.Join(err, removeAll(unix.AT_FDCWD, dir))

@@ -26,7 +26,7 @@ func (s stamp) proves(now stamp, since int64) bool {
 // fileClock reads the clock of the cache's file system, which is coarser than
 // the wall clock, by changing a file there.
 func (c *Cache) fileClock() (int64, error) {
-	fd := int(c.lock.Fd())
+	fd := int(c.dir.lock.Fd())
 	if err := unix.Fchmod(fd, 0o711); err != nil {
 		return 0, err
 	}

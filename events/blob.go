@@ -3,8 +3,6 @@ package events
 import (
 	"context"
 	"io"
-	"reflect"
-	"time"
 )
 
 // Blob names immutable content in the blob store. The zero Blob is empty
@@ -27,28 +25,13 @@ type Store interface {
 	Open(ctx context.Context, b Blob, offset, length int64) (io.ReadCloser, error)
 }
 
-// BlobsIn returns every blob that a payload names, however deep within it. It
-// looks by reflection so that a new kind of event cannot be overlooked.
-func BlobsIn(data Payload) (blobs []Blob) {
-	var walk func(reflect.Value)
-	walk = func(v reflect.Value) {
-		switch kind := v.Kind(); {
-		case kind == reflect.Pointer || kind == reflect.Interface:
-			walk(v.Elem())
-		case kind == reflect.Struct && v.Type() == reflect.TypeFor[Blob]():
-			if size := v.FieldByName("Size").Int(); size > 0 {
-				blobs = append(blobs, Blob{v.FieldByName("At").Uint(), size, v.FieldByName("Digest").String()})
-			}
-		case kind == reflect.Struct && v.Type() != reflect.TypeFor[time.Time]():
-			for i := range v.NumField() {
-				walk(v.Field(i))
-			}
-		case kind == reflect.Map || kind == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8:
-			for _, element := range v.Seq2() {
-				walk(element)
-			}
-		}
+// Check reads all of b, and so checks it against its digest.
+func Check(ctx context.Context, store Store, b Blob) error {
+	r, err := store.Open(ctx, b, 0, b.Size)
+	if err != nil {
+		return err
 	}
-	walk(reflect.ValueOf(data))
-	return blobs
+	defer r.Close()
+	_, err = io.Copy(io.Discard, r)
+	return err
 }

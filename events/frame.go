@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"iter"
 
 	"github.com/kraal/kraal/internal/problem"
 )
@@ -21,6 +22,7 @@ type Frame struct {
 	Leader string // tells rivals for one epoch apart
 	First  uint64 // number of the first event in Body
 	Root   string // RFC 6962 root, in hex, over all events up to the end of Body
+	Marks  []byte // the start of each event's leaf hash, which shows where a wrong root comes from
 	Body   []byte // JSON Lines
 
 	Events []Event // Body, decoded
@@ -34,11 +36,11 @@ func (f *Frame) Decode(schema *Schema) error {
 		e, err := schema.Decode(line)
 		switch {
 		case err != nil:
-			return Damage(f.Number, "event %d is unreadable: %v", want, err)
+			return Damage(f.Number, want, "event %d is unreadable: %v", want, err)
 		case e.Seq != want:
-			return Damage(f.Number, "event %d stands where event %d belongs", e.Seq, want)
+			return Damage(f.Number, want, "event %d stands where event %d belongs", e.Seq, want)
 		case schema.Family(e.Type) != f.Family:
-			return Damage(f.Number, "event %d, %s, is not of the family %q", want, e.Type, f.Family)
+			return Damage(f.Number, want, "event %d, %s, is not of the family %q", want, e.Type, f.Family)
 		}
 		f.Events = append(f.Events, e)
 	}
@@ -47,8 +49,30 @@ func (f *Frame) Decode(schema *Schema) error {
 
 var newline = []byte{'\n'}
 
-// Damage returns the problem for a frame that fails a check.
-func Damage(frame uint64, format string, args ...any) error {
-	return problem.New(problem.Damaged, "the log is damaged at frame %d: "+format, append([]any{frame}, args...)...).
-		WithHint("restore the data folder from a backup")
+// Lines yields each event's number and its stored bytes, without the newline.
+func (f *Frame) Lines() iter.Seq2[uint64, []byte] {
+	return func(yield func(uint64, []byte) bool) {
+		seq := f.First
+		for line := range bytes.Lines(f.Body) {
+			if !yield(seq, bytes.TrimSuffix(line, newline)) {
+				return
+			}
+			seq++
+		}
+	}
+}
+
+// Fault is an error that names the first event that cannot be trusted.
+type Fault struct {
+	Seq uint64 // 0 if it is not known
+	Err error
+}
+
+func (f *Fault) Error() string { return f.Err.Error() }
+func (f *Fault) Unwrap() error { return f.Err }
+
+// Damage returns the Fault for a frame that fails a check at the event seq.
+func Damage(frame, seq uint64, format string, args ...any) error {
+	return &Fault{seq, problem.New(problem.Damaged, "the log is damaged at frame %d: "+format, append([]any{frame}, args...)...).
+		WithHint("restore the data folder from a backup")}
 }

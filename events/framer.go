@@ -10,7 +10,7 @@ import (
 const (
 	// frameSize is where a frame is cut, unless one decision alone is larger.
 	frameSize = 256 << 10
-	// maxDecision leaves room for headers in NATS's default payload of 1 MiB.
+	// maxDecision leaves room for headers, marks included, in NATS's default payload of 1 MiB.
 	maxDecision = 960 << 10
 )
 
@@ -74,7 +74,7 @@ func (fr *Framer) Next() (*Frame, Head, error) {
 		f.Epoch++
 	}
 	var err error
-	fr.head, err = fr.head.after(f)
+	fr.head, f.Marks, err = fr.head.after(f)
 	f.Root = fr.head.Root
 	return f, fr.head, err
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/rfc6962"
 )
 
@@ -28,45 +27,61 @@ func (h Head) Check(f *Frame) (Head, error) {
 	if f.Family == Epochs {
 		epoch++
 	}
+	first := h.Events + 1
 	switch {
 	case f.Number != h.Frame+1:
-		return h, Damage(h.Frame+1, "it is missing; the next frame is %d", f.Number)
-	case f.First != h.Events+1:
-		return h, Damage(f.Number, "it starts at event %d, not %d", f.First, h.Events+1)
+		return h, Damage(h.Frame+1, first, "it is missing, from event %d on; the next frame is %d", first, f.Number)
+	case f.First != first:
+		return h, Damage(f.Number, first, "it starts at event %d, not %d", f.First, first)
 	case f.Prev != h.Latest[f.Family]:
-		return h, Damage(f.Number, "it links to frame %d, not %d", f.Prev, h.Latest[f.Family])
+		return h, Damage(f.Number, first, "it links to frame %d, not %d", f.Prev, h.Latest[f.Family])
 	case f.Epoch != epoch:
-		return h, Damage(f.Number, "it was written in epoch %d, not %d", f.Epoch, epoch)
+		return h, Damage(f.Number, first, "it was written in epoch %d, not %d", f.Epoch, epoch)
 	}
-	next, err := h.after(f)
-	if err == nil && next.Root != f.Root {
-		return h, Damage(f.Number, "events %d to %d do not match the recorded Merkle root", f.First, next.Events)
-	}
-	return next, err
-}
-
-// after returns the head that follows f, trusting all but its root.
-func (h Head) after(f *Frame) (Head, error) {
-	hasher := rfc6962.DefaultHasher
-	factory := compact.RangeFactory{Hash: hasher.HashChildren}
-	tree, err := factory.NewRange(0, h.Events, slices.Clone(h.Peaks))
+	next, marks, err := h.after(f)
 	if err != nil {
 		return h, err
 	}
-	for line := range bytes.Lines(f.Body) {
-		if err := tree.Append(hasher.HashLeaf(bytes.TrimSuffix(line, newline)), nil); err != nil {
-			return h, err
+	if !bytes.Equal(marks, f.Marks) {
+		same := 0
+		for same < min(len(marks), len(f.Marks)) && marks[same] == f.Marks[same] {
+			same++
 		}
+		seq := first + uint64(same/markSize)
+		return h, Damage(f.Number, seq, "event %d is not the one that was recorded", seq)
+	}
+	if next.Root != f.Root {
+		return h, Damage(f.Number, first, "events %d to %d do not match the recorded Merkle root", first, next.Events)
+	}
+	return next, nil
+}
+
+// markSize is how many bytes of each leaf's hash are in a frame's Marks. They
+// prove nothing: the root does.
+const markSize = 2
+
+// after returns the head that follows f, and f's marks, trusting the rest of f.
+func (h Head) after(f *Frame) (next Head, marks []byte, err error) {
+	tree, err := newTree(h.Events, slices.Clone(h.Peaks))
+	if err != nil {
+		return h, nil, err
+	}
+	for _, line := range f.Lines() {
+		leaf := hashLeaf(line)
+		if err := tree.Append(leaf, nil); err != nil {
+			return h, nil, err
+		}
+		marks = append(marks, leaf[:markSize]...)
 	}
 	root, err := tree.GetRootHash(nil)
 	if err != nil {
-		return h, err
+		return h, nil, err
 	}
 	if tree.End() == 0 {
-		root = hasher.EmptyRoot()
+		root = rfc6962.DefaultHasher.EmptyRoot()
 	}
 	latest := map[Family]uint64{}
 	maps.Copy(latest, h.Latest)
 	latest[f.Family] = f.Number
-	return Head{f.Number, tree.End(), f.Epoch, hex.EncodeToString(root), tree.Hashes(), latest}, nil
+	return Head{f.Number, tree.End(), f.Epoch, hex.EncodeToString(root), tree.Hashes(), latest}, marks, nil
 }

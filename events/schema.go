@@ -2,9 +2,13 @@ package events
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
+
+	// It decodes several times as fast as encoding/json, which still writes the log.
+	"github.com/segmentio/encoding/json"
 )
 
 // Family is a group of event types that share a subject, so that a reader can
@@ -34,6 +38,12 @@ func NewSchema(families map[Family][]Payload) *Schema {
 
 // Family returns the family of a type of event, or "" for an unknown type.
 func (s *Schema) Family(eventType string) Family { return s.kinds[eventType].family }
+
+// Types returns the name of every type of event, sorted.
+func (s *Schema) Types() []string { return slices.Sorted(maps.Keys(s.kinds)) }
+
+// Payload returns the struct that is the data of a type of event.
+func (s *Schema) Payload(eventType string) reflect.Type { return s.kinds[eventType].payload }
 
 // Decode parses one stored line.
 func (s *Schema) Decode(line []byte) (Event, error) {

@@ -15,8 +15,19 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 )
 
+// Reader reads blobs from their chunks, wherever those are kept.
+type Reader struct{ Source Source }
+
+// Source is as Blobs.Chunk, and may be called from several goroutines.
+type Source func(ctx context.Context, at uint64) ([]byte, error)
+
+// Put refuses, so that a Reader is an events.Store that cannot be written.
+func (Reader) Put(context.Context, io.Reader) (events.Blob, error) {
+	return events.Blob{}, errors.ErrUnsupported
+}
+
 // Open implements events.Store.
-func (s *Blobs) Open(ctx context.Context, b events.Blob, offset, length int64) (io.ReadCloser, error) {
+func (s Reader) Open(ctx context.Context, b events.Blob, offset, length int64) (io.ReadCloser, error) {
 	if offset < 0 || length < 0 || offset > b.Size || length > b.Size-offset {
 		return nil, problem.New(problem.Invalid, "%d bytes from offset %d are not within a blob of %d", length, offset, b.Size)
 	}
@@ -33,7 +44,7 @@ func (s *Blobs) Open(ctx context.Context, b events.Blob, offset, length int64) (
 func chunkCount(size int64) int64 { return (size-1)/chunkSize + 1 }
 
 // chunks returns b's chunks from number first up to, but without, end.
-func (s *Blobs) chunks(ctx context.Context, b events.Blob, first, end int64) ([]chunk, error) {
+func (s Reader) chunks(ctx context.Context, b events.Blob, first, end int64) ([]chunk, error) {
 	if b.Size <= chunkSize {
 		digest, err := hex.DecodeString(b.Digest)
 		if err != nil || len(digest) != sha256.Size {
@@ -52,21 +63,32 @@ func (s *Blobs) chunks(ctx context.Context, b events.Blob, first, end int64) ([]
 }
 
 // fetch reads one chunk and checks its digest.
-func (s *Blobs) fetch(ctx context.Context, c chunk) ([]byte, error) {
+func (s Reader) fetch(ctx context.Context, c chunk) ([]byte, error) {
+	data, err := s.Source(ctx, c.At)
+	switch {
+	case err != nil:
+		return nil, err
+	case data == nil:
+		return nil, damagedChunk(c, "is missing")
+	case sha256.Sum256(data) != c.Digest:
+		return nil, damagedChunk(c, "does not match its digest")
+	}
+	return data, nil
+}
+
+// Chunk returns the chunk at a location, unchecked, or nil if there is none.
+func (s *Blobs) Chunk(ctx context.Context, at uint64) ([]byte, error) {
 	msg, err := persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 		stream, err := s.handle(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return stream.GetMsg(ctx, c.At)
+		return stream.GetMsg(ctx, at)
 	})
-	switch {
-	case errors.Is(err, jetstream.ErrMsgNotFound):
-		return nil, damagedChunk(c, "is missing")
-	case err != nil:
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
-	case sha256.Sum256(msg.Data) != c.Digest:
-		return nil, damagedChunk(c, "does not match its digest")
 	}
 	return msg.Data, nil
 }
@@ -87,7 +109,7 @@ func damagedChunk(c chunk, how string) error {
 // blobReader reads a range of a blob, fetching a window of chunks ahead.
 type blobReader struct {
 	ctx    context.Context
-	store  *Blobs
+	store  Reader
 	chunks []chunk        // not yet asked for
 	ahead  []chan fetched // asked for, in order
 	ready  []byte         // checked and unread

@@ -26,6 +26,7 @@ const (
 // content is its chunks and then a list of them, which is stored as a blob in
 // turn: 8 bytes of location and 32 of digest for each.
 type Blobs struct {
+	Reader
 	js      jetstream.JetStream
 	buffers sync.Pool // of *bytes.Buffer
 
@@ -35,7 +36,9 @@ type Blobs struct {
 
 // NewBlobs returns the blob store on js.
 func NewBlobs(js jetstream.JetStream) *Blobs {
-	return &Blobs{js: js, buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }}}
+	s := &Blobs{js: js, buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }}}
+	s.Reader = Reader{s.Chunk}
+	return s
 }
 
 type chunk struct {

@@ -3,6 +3,7 @@ package stream
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strconv"
@@ -28,6 +29,12 @@ type Log struct {
 func NewLog(js jetstream.JetStream, schema *events.Schema) *Log {
 	return &Log{js: js, schema: schema}
 }
+
+// Schema returns the schema of the log's events.
+func (l *Log) Schema() *events.Schema { return l.schema }
+
+// Blobs returns the blob store beside the log.
+func (l *Log) Blobs() *Blobs { return NewBlobs(l.js) }
 
 // Append stores f if the log ends just before it, and returns once JetStream
 // has acknowledged it. Never call it again before it has returned: if a rival
@@ -89,6 +96,10 @@ func (l *Log) frame(ctx context.Context, number uint64) (*events.Frame, error) {
 	if err != nil {
 		return nil, err
 	}
+	return getFrame(ctx, s, number)
+}
+
+func getFrame(ctx context.Context, s jetstream.Stream, number uint64) (*events.Frame, error) {
 	msg, err := s.GetMsg(ctx, number)
 	if err != nil {
 		return nil, err
@@ -103,6 +114,7 @@ const (
 	firstHeader  = "Kraal-First"
 	prevHeader   = "Kraal-Prev"
 	rootHeader   = "Kraal-Root"
+	marksHeader  = "Kraal-Marks"
 )
 
 func encode(f *events.Frame) *nats.Msg {
@@ -113,6 +125,7 @@ func encode(f *events.Frame) *nats.Msg {
 		firstHeader:  {strconv.FormatUint(f.First, 10)},
 		prevHeader:   {strconv.FormatUint(f.Prev, 10)},
 		rootHeader:   {f.Root},
+		marksHeader:  {base64.StdEncoding.EncodeToString(f.Marks)},
 	}}
 }
 
@@ -134,8 +147,12 @@ func decode(number uint64, subject string, h nats.Header, body []byte) (*events.
 		Epoch: numeric(epochHeader), First: numeric(firstHeader), Prev: numeric(prevHeader),
 		Leader: h.Get(leaderHeader), Root: h.Get(rootHeader),
 	}
+	marks, err := base64.StdEncoding.DecodeString(h.Get(marksHeader))
+	if f.Marks = marks; err != nil {
+		bad = fmt.Errorf("its %s header is unreadable", marksHeader)
+	}
 	if bad != nil {
-		return nil, events.Damage(number, "%v", bad)
+		return nil, events.Damage(number, 0, "%v", bad)
 	}
 	return f, nil
 }

@@ -115,10 +115,11 @@ func TestAResentFrameSucceedsAndARivalIsDeposed(t *testing.T) {
 
 func TestReplayStopsAtDamage(t *testing.T) {
 	for want, damage := range map[string]func(*events.Frame){
-		"do not match the recorded Merkle root": func(f *events.Frame) { f.Body = []byte(strings.Replace(string(f.Body), "true", "fake", 1)) },
-		"starts at event 4, not 3":              func(f *events.Frame) { f.First++ },
-		"links to frame 0, not 2":               func(f *events.Frame) { f.Prev = 0 },
-		"written in epoch 2, not 1":             func(f *events.Frame) { f.Epoch++ },
+		"do not match the recorded Merkle root":    func(f *events.Frame) { f.Root = strings.Repeat("0", 64) },
+		"event 3 is not the one that was recorded": func(f *events.Frame) { f.Body = []byte(strings.Replace(string(f.Body), "true", "fake", 1)) },
+		"starts at event 4, not 3":                 func(f *events.Frame) { f.First++ },
+		"links to frame 0, not 2":                  func(f *events.Frame) { f.Prev = 0 },
+		"written in epoch 2, not 1":                func(f *events.Frame) { f.Epoch++ },
 	} {
 		all := frames("a", one(&note{}), one(&tick{}), one(&note{"true"}))
 		damage(all[3])

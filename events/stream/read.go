@@ -2,51 +2,88 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"math"
+	"runtime"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kraal/kraal/events"
 )
 
-// Visit receives a checked, decoded frame and the head after it.
+// Visit receives a checked frame and the head after it.
 type Visit func(*events.Frame, events.Head) error
 
-// Replay visits the frames from after head up to frame number end, and returns
-// the last head that it reached.
+// Replay visits the frames from after head up to frame number end, decoded, and
+// returns the last head that it reached. It reads, checks and decodes a few
+// frames ahead on other goroutines, but visits in order, on the caller's.
 func (l *Log) Replay(ctx context.Context, head events.Head, end uint64, visit Visit) (events.Head, error) {
-	if head.Frame >= end {
-		return head, nil
+	type decoding struct {
+		frame *events.Frame
+		head  events.Head
+		done  chan error
 	}
-	err := l.consume(ctx, LogSubjects, head.Frame, end, func(f *events.Frame) error {
-		next, err := head.Check(f)
-		if err == nil {
-			err = f.Decode(l.schema)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ahead := make(chan decoding, min(2*runtime.GOMAXPROCS(0), 16))
+	var scanErr error
+	go func(from events.Head) {
+		defer close(ahead)
+		scanErr = l.Scan(ctx, from, end, func(f *events.Frame, next events.Head) error {
+			d := decoding{f, next, make(chan error, 1)}
+			go func() { d.done <- f.Decode(l.schema) }()
+			ahead <- d
+			return ctx.Err()
+		})
+	}(head)
+	var err error
+	for d := range ahead { // to its end, so that no goroutine outlives the call
+		if decodeErr := <-d.done; err != nil {
+			continue
+		} else if err = decodeErr; err == nil {
+			err = visit(d.frame, d.head)
 		}
-		if err == nil {
-			err = visit(f, next)
+		if err != nil {
+			cancel()
+		} else {
+			head = d.head
 		}
-		if err == nil {
-			head = next
+	}
+	if err != nil {
+		return head, err
+	}
+	return head, scanErr
+}
+
+// Scan is Replay for a reader of stored lines: it leaves each frame's Events empty.
+func (l *Log) Scan(ctx context.Context, head events.Head, end uint64, visit Visit) error {
+	return l.consume(ctx, LogSubjects, head.Frame, end, func(f *events.Frame) (err error) {
+		if head, err = head.Check(f); err != nil {
+			return err
 		}
-		return err
+		return visit(f, head)
 	})
-	return head, err
 }
 
 // Follow visits the frames after head, old and new, until ctx ends.
 func (l *Log) Follow(ctx context.Context, head events.Head, visit Visit) error {
-	_, err := l.Replay(ctx, head, math.MaxUint64, visit)
+	_, err := l.Replay(ctx, head, endless, visit)
 	return err
 }
 
-// FollowFamily visits one family's frames, old and new, until ctx ends. Roots
-// span all families, so it checks instead that each frame links to the last.
+// FollowFamily visits one family's frames, old and new, until ctx ends.
 func (l *Log) FollowFamily(ctx context.Context, family events.Family, visit func(*events.Frame) error) error {
+	return l.ReplayFamily(ctx, family, endless, visit)
+}
+
+// ReplayFamily visits one family's frames, decoded, up to its frame number last.
+// Roots span all families, so it checks instead that each links to the one before.
+func (l *Log) ReplayFamily(ctx context.Context, family events.Family, last uint64, visit func(*events.Frame) error) error {
 	var prev uint64
-	return l.consume(ctx, logPrefix+string(family), 0, math.MaxUint64, func(f *events.Frame) error {
+	return l.consume(ctx, logPrefix+string(family), 0, last, func(f *events.Frame) error {
 		if f.Prev != prev {
-			return events.Damage(f.Prev, "it is missing; frame %d links to it", f.Number)
+			return events.Damage(f.Prev, 0, "it is missing; frame %d links to it", f.Number)
 		}
 		prev = f.Number
 		if err := f.Decode(l.schema); err != nil {
@@ -56,12 +93,42 @@ func (l *Log) FollowFamily(ctx context.Context, family events.Family, visit func
 	})
 }
 
-// readAhead bounds the frames that a reader holds before it has visited them.
-const readAhead = 8 << 20
+// Pick visits the frames with the given numbers, not decoded. Out of their
+// context, their roots cannot be checked.
+func (l *Log) Pick(ctx context.Context, numbers []uint64, visit func(*events.Frame) error) error {
+	s, err := l.stream(ctx)
+	if err != nil {
+		return err
+	}
+	for _, number := range numbers {
+		f, err := getFrame(ctx, s, number)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return events.Damage(number, 0, "it is missing")
+		} else if err == nil {
+			err = visit(f)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const (
+	// readAhead bounds the frames that a reader holds before it has visited them.
+	readAhead = 8 << 20
+	endless   = math.MaxUint64
+	// stall is how long a reader waits for a frame before asking whether it will come.
+	stall = 2 * time.Second
+)
 
 func (l *Log) consume(ctx context.Context, subject string, after, end uint64, visit func(*events.Frame) error) error {
-	messages, err := persist(ctx, func(ctx context.Context) (jetstream.MessagesContext, error) {
-		consumer, err := l.js.OrderedConsumer(ctx, LogStream, jetstream.OrderedConsumerConfig{
+	if after >= end {
+		return nil
+	}
+	var consumer jetstream.Consumer
+	messages, err := persist(ctx, func(ctx context.Context) (_ jetstream.MessagesContext, err error) {
+		consumer, err = l.js.OrderedConsumer(ctx, LogStream, jetstream.OrderedConsumerConfig{
 			FilterSubjects: []string{subject}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
 			InactiveThreshold: requestTimeout,
 		})
@@ -75,8 +142,18 @@ func (l *Log) consume(ctx context.Context, subject string, after, end uint64, vi
 	}
 	defer messages.Stop()
 	for after < end {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
+		waiting, cancel := ctx, func() {}
+		if end != endless {
+			waiting, cancel = context.WithTimeout(ctx, stall)
+		}
+		msg, err := messages.Next(jetstream.NextContext(waiting))
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			if exhausted(ctx, consumer, after) {
+				return events.Damage(after+1, 0, "JetStream has nothing more to give, though the log goes on to frame %d", end)
+			}
+			continue
+		} else if err != nil {
 			return err
 		}
 		meta, err := msg.Metadata()
@@ -93,4 +170,11 @@ func (l *Log) consume(ctx context.Context, subject string, after, end uint64, vi
 		}
 	}
 	return nil
+}
+
+// exhausted reports whether a consumer has nothing after a frame. JetStream drops
+// what fails its own checksums, and tells no consumer.
+func exhausted(ctx context.Context, consumer jetstream.Consumer, after uint64) bool {
+	info, err := consumer.Info(ctx)
+	return err == nil && info.NumPending == 0 && (info.Delivered.Stream <= after || info.Delivered.Consumer == 0)
 }

@@ -1,44 +1,59 @@
-// Package audit reads and checks the history. It needs only the right to read
-// the log, trusts nothing that the server says, and runs no job.
+// Package audit reads, questions and proves the history. It needs only an
+// auditor's right to read, and runs no job.
+//
+// Verify, StateAt and SkillImpact take nothing on the server's word: they replay
+// the log from its first event, through the Apply that the server uses, and keep
+// finished jobs on disk rather than in memory. What concerns one job starts from
+// the server's index, and a bundle adds the proofs.
 package audit
 
 import (
 	"context"
-	"strings"
 
 	"github.com/kraal/kraal/events"
-	"github.com/kraal/kraal/events/stream"
+	"github.com/kraal/kraal/library"
+	"github.com/kraal/kraal/orchestrator"
+	"github.com/kraal/kraal/orchestrator/api"
 )
 
-// Filter selects the events that match all of its fields that are set.
-type Filter struct {
-	Job  string // a whole id
-	Type string // a type, or the part of some before the dot
+// Progress is told, after each frame of a long task, how many of how many are done.
+type Progress func(task string, done, total uint64)
+
+func (p Progress) report(task string, done, total uint64) {
+	if p != nil {
+		p(task, done, total)
+	}
 }
 
-func (f Filter) matches(e events.Event) bool {
-	return (f.Job == "" || e.Job == f.Job) && (f.Type == "" || e.Type == f.Type || strings.HasPrefix(e.Type, f.Type+"."))
+// history is an api.History with its events decoded.
+type history struct {
+	job    *api.Record
+	events []events.Event
+	head   events.Head
 }
 
-// Log visits the events that match, in order. With follow it goes on to new
-// ones until ctx ends.
-func Log(ctx context.Context, log *stream.Log, f Filter, follow bool, visit func(events.Event) error) error {
-	each := func(frame *events.Frame, _ events.Head) error {
-		for _, e := range frame.Events {
-			if f.matches(e) {
-				if err := visit(e); err != nil {
-					return err
-				}
+func readHistory(ctx context.Context, client *orchestrator.Client, id string) (history, error) {
+	reply, err := orchestrator.Call(ctx, client, api.ShowHistory, api.JobID{ID: id})
+	h := history{reply.Job, make([]events.Event, len(reply.Events)), reply.Head}
+	for i := 0; i < len(h.events) && err == nil; i++ {
+		h.events[i], err = client.Log().Schema().Decode(reply.Events[i])
+	}
+	return h, err
+}
+
+// replayLibrary returns the library as of head, without reading any job's events.
+// It calls before, unless that is nil, with each event and the library before it.
+func replayLibrary(ctx context.Context, client *orchestrator.Client, head events.Head, before func(*library.State, events.Event)) (*library.State, error) {
+	lib := library.NewState()
+	return lib, client.Log().ReplayFamily(ctx, api.LibraryFamily, head.Latest[api.LibraryFamily], func(f *events.Frame) error {
+		for _, e := range f.Events {
+			if before != nil {
+				before(lib, e)
+			}
+			if err := lib.Apply(e); err != nil {
+				return err
 			}
 		}
 		return nil
-	}
-	if follow {
-		return log.Follow(ctx, events.Head{}, each)
-	}
-	end, err := log.End(ctx)
-	if err == nil {
-		_, err = log.Replay(ctx, events.Head{}, end, each)
-	}
-	return err
+	})
 }

@@ -1,68 +1,153 @@
 package audit
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
+	"time"
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
-	"github.com/kraal/kraal/orchestrator/internal/core"
 )
 
-// Verdict is the outcome of Verify. If it is not OK, Events and Root are those
-// of the part of the log that passed.
+// Verdict is the outcome of Verify or VerifyBundle.
 type Verdict struct {
-	OK     bool       `json:"ok"`
-	Events uint64     `json:"events"`
-	Root   string     `json:"root"`
-	Error  *api.Error `json:"error,omitempty"`
+	OK bool `json:"ok"`
+	// Events and Root are those of the frames that passed. For a bundle they are
+	// how many events it holds, and the root that proves them.
+	Events  uint64   `json:"events"`
+	Root    string   `json:"root"`
+	Seals   int      `json:"seals,omitempty"` // how many the log agrees with
+	Job     string   `json:"job,omitempty"`   // a bundle's
+	Content *Content `json:"content,omitempty"`
+
+	Error *api.Error `json:"error,omitempty"`
+	// BadEvent is the first that cannot be trusted, if the fault lies in events.
+	BadEvent uint64 `json:"bad_event,omitempty"`
 }
 
-// Verify replays the log from its first event. It checks the numbering and the
-// Merkle roots, that each event was legal where it stands, and that the replay
-// ends in the state that the server has. An error means that it could not tell.
-func Verify(ctx context.Context, client *orchestrator.Client) (Verdict, error) {
-	server, err := orchestrator.Call(ctx, client, api.ShowState, api.None{})
-	if err != nil {
-		return Verdict{}, err
-	}
-	state, err := core.NewState(core.Snapshot{}, noPast{})
-	if err != nil {
-		return Verdict{}, err
-	}
-	head, err := client.Log().Replay(ctx, events.Head{}, server.Frame, func(f *events.Frame, _ events.Head) error {
-		for _, e := range f.Events {
-			if err := state.Apply(e, func(*api.Record) {}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		err = compare(state, head, server)
-	}
+// Conclude returns v as err leaves it. Damage is a verdict; any other error
+// means that there is none.
+func (v Verdict) Conclude(err error) (Verdict, error) {
 	if err != nil && !problem.Is(err, problem.Damaged) {
 		return Verdict{}, err
 	}
-	return Verdict{OK: err == nil, Events: head.Events, Root: head.Root, Error: problem.From(err)}, nil
+	v.OK, v.Error = err == nil, problem.From(err)
+	if fault, ok := errors.AsType[*events.Fault](err); ok {
+		v.BadEvent = cmp.Or(fault.Seq, v.Events+1)
+	}
+	return v, nil
 }
 
-func compare(state *core.State, head events.Head, server api.State) error {
-	snapshot, err := state.Snapshot()
+// Option adds to what Verify does.
+type Option func(*verifier)
+
+// Against requires the log to begin with the events that each seal covers.
+func Against(seals ...events.Seal) Option {
+	return func(v *verifier) { v.seals = append(v.seals, seals...) }
+}
+
+// WithContent reads all the content that events name and that is not erased.
+func WithContent() Option { return func(v *verifier) { v.Content = &Content{} } }
+
+// WithProgress reports how far Verify has come.
+func WithProgress(p Progress) Option { return func(v *verifier) { v.progress = p } }
+
+type verifier struct {
+	Verdict
+	progress Progress
+	seals    []events.Seal // by size; the first Seals of them have passed
+}
+
+// Verify replays the log from its first event. It checks the numbering and the
+// Merkle roots, that each event was legal where it stands, that each skill was
+// enabled where it was used, and that the replay ends in the state that the
+// server has. An error means that it could not tell.
+func Verify(ctx context.Context, client *orchestrator.Client, options ...Option) (Verdict, error) {
+	v := &verifier{}
+	for _, option := range options {
+		option(v)
+	}
+	slices.SortFunc(v.seals, func(a, b events.Seal) int { return cmp.Compare(a.Events, b.Events) })
+	r, err := newReplay(client.Log(), v.progress)
+	if err != nil {
+		return Verdict{}, err
+	}
+	defer r.close()
+	err = v.verify(ctx, client, judge{r, events.Finder[api.SkillUse](client.Log().Schema())})
+	v.Events, v.Root = r.head.Events, r.head.Root
+	return v.Conclude(err)
+}
+
+func (v *verifier) verify(ctx context.Context, client *orchestrator.Client, j judge) error {
+	server, err := orchestrator.Call(ctx, client, api.ShowDigest, api.None{})
 	if err != nil {
 		return err
 	}
-	digest, err := snapshot.Digest()
-	if err == nil && (digest != server.Digest || head.Root != server.Root) {
-		return problem.New(problem.Damaged, "the server's state after event %d is not what the log adds up to", head.Events).
-			WithHint("run `kraal shutdown` and delete index.db in the data folder; it is rebuilt from the log")
+	end, err := client.Log().End(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	if err := j.run(ctx, min(end, server.Frame), j.step, v.passed); err != nil {
+		return err
+	}
+	if v.Seals < len(v.seals) {
+		seal := v.seals[v.Seals]
+		return &events.Fault{Seq: j.head.Events + 1, Err: problem.New(problem.Damaged,
+			"the log has been cut: it ends at event %d, and the seal of %s covers %d", j.head.Events, seal.Time.Format(time.RFC3339), seal.Events).
+			WithHint("look for the rest in a later backup")}
+	}
+	if end < server.Frame {
+		return events.Damage(end+1, j.head.Events+1, "it is missing, though the server has seen %d frames", server.Frame)
+	}
+	if err := j.compare(server); err != nil || v.Content == nil {
+		return err
+	}
+	return v.Content.check(ctx, client, j)
 }
 
-// noPast is the past of a state that forgets nothing.
-type noPast struct{}
+// passed checks the seals that head has reached. Seals are made between frames.
+func (v *verifier) passed(head events.Head) error {
+	for ; v.Seals < len(v.seals) && v.seals[v.Seals].Events <= head.Events; v.Seals++ {
+		if seal := v.seals[v.Seals]; seal.Events != head.Events || seal.Root != head.Root {
+			first := uint64(1)
+			if v.Seals > 0 {
+				first = min(v.seals[v.Seals-1].Events+1, seal.Events)
+			}
+			return &events.Fault{Seq: first, Err: problem.New(problem.Damaged,
+				"the log has been rewritten: events %d to %d are not those that were sealed on %s", first, seal.Events, seal.Time.Format(time.RFC3339)).
+				WithHint("earlier seals narrow it down; compare the log with a backup")}
+		}
+	}
+	return nil
+}
 
-func (noPast) Job(string) (*api.Record, error)              { return nil, nil }
-func (noPast) JobByKey(string, string) (*api.Record, error) { return nil, nil }
+func (r *replay) compare(server api.Digest) error {
+	if err := r.settle(); err != nil {
+		return err
+	}
+	snapshot, err := r.Snapshot()
+	if err != nil {
+		return err
+	}
+	live, err := snapshot.Digest()
+	var part string
+	switch {
+	case err != nil:
+		return err
+	case server.Root != r.head.Root:
+		return problem.New(problem.Damaged, "the server's state was made from other events than the log's first %d", r.head.Events).
+			WithHint("the log has been rewritten; check it against a seal, and compare it with a backup")
+	case server.Live != live:
+		part = "library, schedules or unfinished jobs"
+	case server.Finished != r.archive.Tally().String():
+		part = "finished jobs"
+	default:
+		return nil
+	}
+	return problem.New(problem.Damaged, "after event %d the server's %s are not what the log adds up to", r.head.Events, part).
+		WithHint("run `kraal shutdown` and delete index.db in the data folder; it is rebuilt from the log")
+}

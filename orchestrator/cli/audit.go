@@ -3,7 +3,11 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,30 +18,43 @@ import (
 )
 
 func (a *app) auditCommand() *cobra.Command {
-	return group("audit", "Read and verify the history", a.auditLogCommand(), a.verifyCommand())
+	return group("audit", "Read, question and prove the history",
+		a.auditLogCommand(), a.auditStateCommand(), a.impactCommand(), a.verifyCommand(), a.sealCommand(), a.sealKeyCommand(), a.exportCommand())
 }
 
 func (a *app) auditLogCommand() *cobra.Command {
 	var (
-		filter audit.Filter
-		follow bool
+		filter       audit.Filter
+		since, until string
+		follow       bool
 	)
-	cmd := a.command("log", "Print the events, one a line", "kraal audit log --job 3f2a9c1e\nkraal audit log --type skill --follow --json",
-		func(ctx context.Context, _ []string) error {
-			client, err := a.connect()
-			if err == nil && filter.Job != "" {
-				var job api.Job
-				job, err = call(ctx, a, api.ShowJob, api.ShowRequest{ID: filter.Job, Brief: true})
-				filter.Job = job.ID
+	cmd := a.command("log", "Print the events, one a line",
+		"kraal audit log --job 3f2a9c1e\nkraal audit log --agent analyst --skill xlsx --since 24h\nkraal audit log --type skill --follow --json",
+		func(ctx context.Context, _ []string) (err error) {
+			if filter.Since, _, err = parsePeriod("--since", since); err != nil {
+				return err
 			}
+			if _, filter.Until, err = parsePeriod("--until", until); err != nil {
+				return err
+			}
+			client, err := a.connect()
 			if err != nil {
 				return err
 			}
-			return audit.Log(ctx, client.Log(), filter, follow, func(e events.Event) error { return a.print(e, func() { a.printEvent(e) }) })
+			each := func(e events.Event) error { return a.print(e, func() { a.printEvent(e) }) }
+			if filter.Agent = a.agent; filter.Job != "" {
+				return audit.JobLog(ctx, client, filter, follow, each)
+			}
+			return audit.Log(ctx, client.Log(), filter, follow, each)
 		})
-	cmd.Flags().StringVar(&filter.Job, "job", "", "only the events of the job with this `id`")
-	cmd.Flags().StringVar(&filter.Type, "type", "", "only events of this `type`, such as job.failed, or of all under job")
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on with new events")
+	flags := cmd.Flags()
+	flags.StringVar(&filter.Job, "job", "", "only the events of the job with this `id`")
+	flags.StringVar(&filter.Skill, "skill", "", "only the events that concern the skill or plugin of this `name`")
+	flags.StringVar(&filter.Actor, "actor", "", "only what the user, agent or worker of this `name` did")
+	flags.StringVar(&filter.Type, "type", "", "only events of this `type`, such as job.failed, or of all under job")
+	flags.StringVar(&since, "since", "", "only events from this `time` on: "+timeForms)
+	flags.StringVar(&until, "until", "", "only events up to this `time`")
+	flags.BoolVarP(&follow, "follow", "f", false, "go on with new events")
 	return cmd
 }
 
@@ -50,26 +67,57 @@ func (a *app) printEvent(e events.Event) {
 	a.say("%6d  %s  %-18s %-8s  %s", e.Seq, clock(e.Time), e.Type, api.ShortID(e.Job), oneLine(e.Actor+" "+detail))
 }
 
-func (a *app) verifyCommand() *cobra.Command {
-	return a.command("verify", "Replay the log, and check it and the server's state", "kraal audit verify", func(ctx context.Context, _ []string) error {
-		client, err := a.connect()
-		if err != nil {
-			return err
-		}
-		verdict, err := audit.Verify(ctx, client)
-		if err != nil {
-			return err
-		}
-		err = a.print(verdict, func() {
-			if verdict.OK {
-				a.say("ok: %s, root %s", count(int(verdict.Events), "event"), verdict.Root)
-			} else {
-				a.fail(verdict.Error)
+const timeForms = "2027-01-31, '2027-01-31 14:30', RFC 3339, or an age such as 24h"
+
+// parsePeriod returns the first and last instants that a time stands for, so that
+// a day, or a second copied from a listing, takes in all of its events. A time
+// without a zone is local. Both are zero for "".
+func parsePeriod(flag, text string) (first, last time.Time, err error) {
+	if text == "" {
+		return first, last, nil
+	}
+	var age api.Duration
+	if _, err := strconv.ParseFloat(text, 64); err != nil && age.UnmarshalText([]byte(text)) == nil {
+		first = time.Now().Add(-time.Duration(age))
+		return first, first, nil
+	}
+	if first, err := time.ParseInLocation(time.DateOnly, text, time.Local); err == nil {
+		return first, first.AddDate(0, 0, 1).Add(-1), nil
+	}
+	for _, form := range []struct {
+		layout string
+		length time.Duration
+	}{{"2006-01-02T15:04:05", time.Second}, {"2006-01-02T15:04", time.Minute}} {
+		for _, zone := range []string{"", "Z07:00"} {
+			if first, err = time.ParseInLocation(form.layout+zone, strings.Replace(text, " ", "T", 1), time.Local); err != nil {
+				continue
+			} else if strings.Contains(text, ".") {
+				return first, first, nil
 			}
-		})
-		if err == nil && !verdict.OK {
-			return exitFailure
+			return first, first.Add(form.length - 1), nil
 		}
-		return err
-	})
+	}
+	return first, last, usagef("%s takes a time (%s), not %q", flag, timeForms, text)
+}
+
+// progress returns what shows on stderr how a long task goes, and what clears
+// that away. A task that ends within a second shows nothing.
+func (a *app) progress() (show audit.Progress, done func()) {
+	pause, start, end := 5*time.Second, "", "\n"
+	terminal := isTerminal(os.Stderr)
+	if terminal {
+		pause, start, end = 200*time.Millisecond, "\r", "      "
+	}
+	next, shown := time.Now().Add(time.Second), false
+	show = func(task string, done, total uint64) {
+		if now := time.Now(); now.After(next) {
+			next, shown = now.Add(pause), true
+			_, _ = fmt.Fprintf(a.stderr, "%s%s: %d%%%s", start, task, 100*done/total, end)
+		}
+	}
+	return show, func() {
+		if shown && terminal {
+			_, _ = fmt.Fprintf(a.stderr, "\r%30s\r", "")
+		}
+	}
 }

@@ -1,12 +1,11 @@
 package index
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
+	"strings"
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/orchestrator/api"
@@ -17,8 +16,15 @@ type Batch struct {
 	Head    events.Head
 	Ledger  json.RawMessage
 	Library json.RawMessage // nil if it has not changed
-	Jobs    []*api.Record
+	Jobs    []Changed
 	Notices []Notice
+}
+
+// Changed is a job's latest record, and the frames with its events since the
+// index's head.
+type Changed struct {
+	*api.Record
+	Frames []uint64
 }
 
 // Notice is an entry in an agent's inbox.
@@ -31,74 +37,102 @@ type Notice struct {
 
 // Write applies a batch, wholly or not at all.
 func (x *Index) Write(b Batch) error {
-	head, err := json.Marshal(b.Head)
-	if err != nil {
+	slices.SortFunc(b.Jobs, func(a, b Changed) int { return strings.Compare(a.ID, b.ID) })
+	return x.healing(func(f *file) error {
+		x.changing.Lock()
+		defer x.changing.Unlock()
+		if f != x.file.Load() {
+			return damaged("it has been replaced")
+		}
+		w := writer{place: *x.place.Load()}
+		err := f.update(func(t table) error { return w.write(t, b) })
+		if err == nil {
+			x.place.Store(&w.place)
+		}
 		return err
-	}
-	puts := puts{}
-	puts.add(metaBucket, []byte("layout"), []byte(layout))
-	puts.add(metaBucket, []byte("head"), head)
-	puts.add(metaBucket, []byte("ledger"), b.Ledger)
-	if b.Library != nil {
-		puts.add(metaBucket, []byte("library"), b.Library)
-	}
-	for _, n := range b.Notices {
-		puts.add(inboxBucket, scoped(n.Agent, binary.BigEndian.AppendUint64(nil, n.Seq)), append(binaryID(n.Job), n.Status...))
-	}
-	return x.db.Update(func(tx *bolt.Tx) error {
-		for _, name := range []string{metaBucket, jobsBucket, tagsBucket, keysBucket, inboxBucket} {
-			if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
-				return err
-			}
-		}
-		for _, job := range b.Jobs {
-			if err := puts.addJob(tx, job); err != nil {
-				return err
-			}
-		}
-		return puts.apply(tx)
 	})
 }
 
-// puts gathers what is to be stored, by bucket. bbolt splits a page only at
-// commit, so keys that arrive out of order cost quadratic time.
-type puts map[string][][2][]byte
-
-func (p puts) add(bucket string, key, value []byte) {
-	p[bucket] = append(p[bucket], [2][]byte{key, value})
+// writer turns one batch into changes. It gathers them by range, in which jobs in
+// the order of their ids leave little to sort.
+type writer struct {
+	place
+	jobs, byAgent, byStatus, others []change
+	listings                        []byte
 }
 
-func (p puts) addJob(tx *bolt.Tx, job *api.Record) error {
-	id := binaryID(job.ID)
-	value := bytes.NewBufferString(string(job.Status) + " ")
-	if err := json.NewEncoder(value).Encode(job); err != nil {
+func (w *writer) write(t table, b Batch) error {
+	w.jobs, w.byAgent, w.byStatus = make([]change, 0, len(b.Jobs)), make([]change, 0, len(b.Jobs)), make([]change, 0, len(b.Jobs))
+	for _, job := range b.Jobs {
+		if err := w.addJob(t, job); err != nil {
+			return err
+		}
+	}
+	inbox := make([]change, len(b.Notices))
+	for i, n := range b.Notices {
+		inbox[i] = change{key: scoped(inboxRange, n.Agent, binary.BigEndian.AppendUint64(nil, n.Seq)), value: append(binaryID(n.Job), n.Status...)}
+	}
+	listed, err := w.add(t, w.listings)
+	if err != nil {
 		return err
 	}
-	p.add(jobsBucket, id, value.Bytes())
-	p.add(tagsBucket, scoped(StatusTag(job.Status), id), nil)
-	if was, _, known := bytes.Cut(tx.Bucket([]byte(jobsBucket)).Get(id), []byte(" ")); known {
-		return tx.Bucket([]byte(tagsBucket)).Delete(scoped(StatusTag(api.Status(was)), id))
+	w.Head = b.Head
+	at, err := json.Marshal(w.place)
+	if err != nil {
+		return err
 	}
-	p.add(tagsBucket, scoped(AgentTag(job.Agent), id), nil)
-	for _, skill := range slices.Concat(job.Plan...) {
-		p.add(tagsBucket, scoped(SkillTag(skill), id), nil)
+	meta := []change{{key: []byte(placeKey), value: at}, {key: []byte(ledgerKey), value: b.Ledger}}
+	if b.Library != nil {
+		meta = append(meta, change{key: []byte(libraryKey), value: b.Library})
 	}
-	if job.Key != "" {
-		p.add(keysBucket, scoped(job.Agent, []byte(job.Key)), id)
+	for _, changes := range [][]change{meta, inbox, w.jobs, listed, w.others, w.byAgent, w.byStatus} {
+		if err := t.apply(changes); err != nil {
+			return damaged(err)
+		}
 	}
 	return nil
 }
 
-func (p puts) apply(tx *bolt.Tx) error {
-	for name, entries := range p {
-		slices.SortFunc(entries, func(a, b [2][]byte) int { return bytes.Compare(a[0], b[0]) })
-		bucket := tx.Bucket([]byte(name))
-		bucket.FillPercent = 0.9
-		for _, entry := range entries {
-			if err := bucket.Put(entry[0], entry[1]); err != nil {
-				return err
-			}
+func (w *writer) addJob(t table, job Changed) (err error) {
+	id := binaryID(job.ID)
+	if id == nil {
+		return fmt.Errorf("event %d gives a job the id %.64q", job.Seq, job.ID)
+	}
+	var old storedJob
+	if job.Seq <= w.Head.Events {
+		if old, err = t.job(id); err != nil {
+			return err
 		}
+	}
+	stored := storedJob{status: job.Status, frames: slices.Clone(old.frames)}
+	for _, frame := range job.Frames {
+		stored.frames = binary.AppendUvarint(stored.frames, frame)
+	}
+	if stored.record, err = json.Marshal(job.Record); err != nil {
+		return err
+	}
+	w.jobs = append(w.jobs, change{key: jobKey(id), value: stored.value()})
+	tagged := func(tag Tag) change { return change{key: scoped(tagRange, tag, id)} }
+	if old.status != job.Status {
+		w.byStatus = append(w.byStatus, tagged(StatusTag(job.Status)))
+	}
+	for skill := range job.Pins {
+		w.others = append(w.others, tagged(SkillTag(skill)))
+	}
+	if old.record != nil {
+		if old.status != job.Status {
+			w.byStatus = append(w.byStatus, change{key: tagged(StatusTag(old.status)).key, deleted: true})
+		}
+		return nil
+	}
+	w.Newest = max(w.Newest, job.ID)
+	w.listings = append(append(w.listings, id...), agentHash(job.Agent)...)
+	w.byAgent = append(w.byAgent, tagged(AgentTag(job.Agent)))
+	for _, skill := range slices.Concat(job.Plan...) {
+		w.others = append(w.others, tagged(SkillTag(skill)))
+	}
+	if job.Key != "" {
+		w.others = append(w.others, change{key: scoped(keyRange, job.Agent, []byte(job.Key)), value: id})
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"sync"
 
 	"github.com/kraal/kraal/events"
@@ -34,47 +33,6 @@ type Projection struct {
 
 	saving sync.Mutex    // held while the index is written
 	wake   chan struct{} // there is something to save
-}
-
-// Open starts from the index at path, or from nothing if that is missing,
-// damaged or of another log, and replays the rest of the log.
-func Open(ctx context.Context, log *stream.Log, path string, logger *slog.Logger) (*Projection, error) {
-	p := &Projection{log: log, logger: logger, watches: map[topic]*watch{}, wake: make(chan struct{}, 1)}
-	if err := p.load(ctx, path); err != nil {
-		if ctx.Err() != nil {
-			return nil, err
-		}
-		logger.Warn("rebuilding the index from the log", "because", err)
-		if err := os.Remove(path); err != nil {
-			return nil, err
-		}
-		if err := p.load(ctx, path); err != nil {
-			return nil, err
-		}
-	}
-	if err := p.CatchUp(ctx); err != nil {
-		return nil, errors.Join(err, p.index.Close())
-	}
-	return p, nil
-}
-
-func (p *Projection) load(ctx context.Context, path string) error {
-	x, snapshot, head, err := index.Open(path)
-	if err != nil {
-		return err
-	}
-	ours, err := p.log.Holds(ctx, head)
-	if err == nil && !ours {
-		err = errors.New("it was made from events that the log does not hold")
-	}
-	if err == nil {
-		p.state, err = core.NewState(snapshot, x)
-	}
-	if err != nil {
-		return errors.Join(err, x.Close())
-	}
-	p.index, p.head, p.unsaved = x, head, unsaved{frame: head.Frame, library: p.state.LibrarySeq, jobs: map[string]*api.Record{}}
-	return nil
 }
 
 // CatchUp commits whatever the log holds beyond the projection's head.
@@ -108,7 +66,11 @@ func (p *Projection) apply(f *events.Frame, head events.Head) (lag int, err erro
 	defer p.mu.Unlock()
 	for _, e := range f.Events {
 		err := p.state.Apply(e, func(job *api.Record) {
-			p.unsaved.jobs[job.ID] = job
+			frames := p.unsaved.jobs[job.ID].Frames
+			if job.ID == e.Job && (len(frames) == 0 || frames[len(frames)-1] != f.Number) {
+				frames = append(frames, f.Number)
+			}
+			p.unsaved.jobs[job.ID] = index.Changed{Record: job, Frames: frames}
 			p.signal(topic{job: job.ID})
 			if job.ID == e.Job && Noticed(e) != "" {
 				p.unsaved.notices = append(p.unsaved.notices, index.Notice{Agent: job.Agent, Seq: e.Seq, Job: job.ID, Status: job.Status})

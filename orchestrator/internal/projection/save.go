@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/index"
 )
 
@@ -21,7 +20,7 @@ const (
 // unsaved is what the state has and the index does not.
 type unsaved struct {
 	frame, library uint64 // the index's head, and its last event of the library
-	jobs           map[string]*api.Record
+	jobs           map[string]index.Changed
 	notices        []index.Notice
 	spoilt         bool // the state holds part of a frame
 }
@@ -49,9 +48,20 @@ func (p *Projection) Run(ctx context.Context) {
 func (p *Projection) Save() error {
 	p.saving.Lock()
 	defer p.saving.Unlock()
+	p.mu.RLock()
 	batch, librarySeq, err := p.batch()
-	if batch == nil || err != nil {
+	p.mu.RUnlock()
+	if err != nil {
 		return err
+	}
+	return p.write(batch, librarySeq)
+}
+
+// write stores a batch, if there is one, and forgets what it held. The caller
+// holds p.saving.
+func (p *Projection) write(batch *index.Batch, librarySeq uint64) error {
+	if batch == nil {
+		return nil
 	}
 	if err := p.index.Write(*batch); err != nil {
 		return err
@@ -61,18 +71,18 @@ func (p *Projection) Save() error {
 	u := &p.unsaved
 	u.frame, u.library, u.notices = batch.Head.Frame, librarySeq, slices.Clone(u.notices[len(batch.Notices):])
 	for _, job := range batch.Jobs {
-		if u.jobs[job.ID] == job {
+		if now := u.jobs[job.ID]; now.Record == job.Record {
 			delete(u.jobs, job.ID)
-			p.state.Forget(job)
+			p.state.Forget(job.Record)
+		} else {
+			u.jobs[job.ID] = index.Changed{Record: now.Record, Frames: now.Frames[len(job.Frames):]}
 		}
 	}
 	return nil
 }
 
-// batch returns nil if there is nothing to save.
+// batch returns nil if there is nothing to save. The caller holds p.mu.
 func (p *Projection) batch() (b *index.Batch, librarySeq uint64, err error) {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
 	if p.unsaved.frame == p.head.Frame || p.unsaved.spoilt {
 		return nil, 0, nil
 	}

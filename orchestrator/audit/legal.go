@@ -1,0 +1,106 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+// judge applies events, having checked what Apply takes on trust because Decide
+// sees to it.
+type judge struct {
+	*replay
+	usesIn func(events.Event) []api.SkillUse
+}
+
+func (j judge) step(e events.Event) error {
+	objection, err := j.object(e)
+	if err != nil {
+		return err
+	} else if objection != "" {
+		return &events.Fault{Seq: e.Seq, Err: problem.New(problem.Damaged, "event %d, %s, is not legal: %s", e.Seq, e.Type, objection).
+			WithHint("the log was not written by Kraal's rules; compare it with a backup")}
+	}
+	return j.apply(e)
+}
+
+// object returns what is wrong with e, or "".
+func (j judge) object(e events.Event) (string, error) {
+	if e.Time.Before(j.Time) {
+		return "it is older than the event before", nil
+	}
+	uses := j.usesIn(e)
+	var pins map[string]string
+	step := 0
+	switch data := e.Data.(type) {
+	case *api.JobCreated:
+		return j.objectToJob(e.Job, data)
+	case *api.JobClaimed:
+		pins = data.Pins
+	case *api.StepStarted:
+		step = data.Step
+	}
+	if len(uses)+len(pins) == 0 && step == 0 {
+		return "", nil
+	}
+	job, err := j.Job(e.Job)
+	if job == nil {
+		return "", err // Apply says so
+	}
+	if 0 < step && step <= len(job.Plan) &&
+		!slices.EqualFunc(job.Plan[step-1], uses, func(name string, use api.SkillUse) bool { return name == use.Name }) {
+		return fmt.Sprintf("its skills are not those of step %d", step), nil
+	}
+	for name, digest := range pins {
+		uses = append(uses, api.SkillUse{Name: name, Digest: digest})
+	}
+	for _, use := range uses {
+		if objection := j.objectToUse(job, use); objection != "" {
+			return objection, nil
+		}
+	}
+	return "", nil
+}
+
+func (j judge) objectToJob(id string, created *api.JobCreated) (string, error) {
+	if uuid.Validate(id) != nil {
+		return fmt.Sprintf("%.64q is not an id", id), nil
+	}
+	if earlier, err := j.Job(id); err != nil {
+		return "", err
+	} else if earlier != nil {
+		return "the job exists", nil
+	}
+	// A schedule makes its job even if it is barred, and fails it at once.
+	if created.Template.Plugin == "" || created.Tick.Schedule != "" {
+		return "", nil
+	}
+	template, err := j.Library.Template(created.Agent, created.Template.Plugin)
+	switch {
+	case err != nil:
+		return err.Error(), nil
+	case created.Origin.Job == "" && template.Digest != created.Template.Digest:
+		return fmt.Sprintf("the agent had version %.12s of the plugin %s", template.Digest, template.Plugin), nil
+	}
+	return "", nil
+}
+
+func (j judge) objectToUse(job *api.Record, use api.SkillUse) string {
+	version := job.Draft
+	if version == nil || version.Name != use.Name {
+		var err error
+		if version, err = j.Library.Admit(job.Agent, use.Name, job.Pins[use.Name]); err != nil {
+			return err.Error()
+		}
+	}
+	if version.Digest != use.Digest {
+		return fmt.Sprintf("the job had version %.12s of the skill %s, not %.12s", version.Digest, use.Name, cmp.Or(use.Digest, "none"))
+	}
+	return ""
+}

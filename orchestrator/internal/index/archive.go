@@ -1,0 +1,83 @@
+package index
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"sync/atomic"
+
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+// Archive keeps finished jobs in a nameless temporary file, for a replay that
+// should not hold them in memory. One goroutine may add while others read.
+type Archive struct {
+	file   *file
+	newest atomic.Pointer[string] // the greatest id
+	tally  Tally
+}
+
+// NewArchive returns an empty archive, which the caller must close.
+func NewArchive() (*Archive, error) {
+	temp, err := os.CreateTemp("", "kraal-replay-")
+	if err != nil {
+		return nil, err
+	}
+	f, err := openFile(temp.Name(), false)
+	if err := errors.Join(err, temp.Close(), os.Remove(temp.Name())); err != nil {
+		return nil, err
+	}
+	a := &Archive{file: f}
+	a.newest.Store(new(""))
+	return a, nil
+}
+
+// Close frees the archive's space.
+func (a *Archive) Close() error { return a.file.db.Close() }
+
+// Add stores records, one a job, in place of any that those jobs had.
+func (a *Archive) Add(jobs []*api.Record) error {
+	before := *a.newest.Load()
+	newest := before
+	err := a.file.update(func(t table) (err error) {
+		changes := make([]change, len(jobs))
+		for i, job := range jobs {
+			id, old, stored := binaryID(job.ID), storedJob{}, storedJob{status: job.Status}
+			if job.ID <= before {
+				if old, err = t.job(id); err != nil {
+					return err
+				}
+			}
+			if stored.record, err = json.Marshal(job); err != nil {
+				return err
+			}
+			a.tally.toggle(old)
+			a.tally.toggle(stored)
+			changes[i], newest = change{key: jobKey(id), value: stored.value()}, max(newest, job.ID)
+		}
+		return t.apply(changes)
+	})
+	a.newest.Store(&newest)
+	return err
+}
+
+// Tally returns that of the finished jobs. Do not call it during an Add.
+func (a *Archive) Tally() Tally { return a.tally }
+
+// Job implements core.Past.
+func (a *Archive) Job(id string) (job *api.Record, err error) {
+	if id > *a.newest.Load() {
+		return nil, nil
+	}
+	err = a.file.view(func(t table) (err error) {
+		job, err = t.record(binaryID(id))
+		return err
+	})
+	return job, err
+}
+
+// JobByKey implements core.Past. Only decisions need keys, and a replay makes none.
+func (a *Archive) JobByKey(string, string) (*api.Record, error) { return nil, errors.ErrUnsupported }
+
+// Walk visits the jobs, newest first, until visit returns false.
+func (a *Archive) Walk(visit func(*api.Record) bool) error { return walk(a.file.view, All, "", visit) }

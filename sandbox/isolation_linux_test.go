@@ -139,14 +139,24 @@ func TestEscapesWorkUnconfined(t *testing.T) {
 	}
 }
 
+func TestSocketInAnInterpretersFolder(t *testing.T) {
+	dir := shortTempDir(t)
+	must(t, os.Chmod(listen(t, "unix", dir+"/a server"), 0o777))
+	for tier, reaches := range map[Tier]bool{None: true, Namespace: false, Landlock: false} {
+		t.Run(string(tier), func(t *testing.T) {
+			b := newBench(t, Config{Mode: string(tier), Interpreters: []string{dir}})
+			result, output := b.run(t, b.shell(t, `probe dial unix "$DIR/a server"`, "DIR="+dir))
+			if (result.ExitCode == 0) != reaches {
+				t.Errorf("exit status %d: %s", result.ExitCode, output)
+			}
+		})
+	}
+}
+
 // targets sets up things to reach, and returns variables that name them.
 func targets(t *testing.T, b *bench) []string {
 	t.Helper()
-	outside, err := os.MkdirTemp("/tmp", "kraal") // short enough for a socket's path
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(outside)) })
-	must(t, os.Chmod(outside, 0o755))
-	outside = b.folder(t, outside, map[string]string{"file": "text"})
+	outside := b.folder(t, shortTempDir(t), map[string]string{"file": "text"})
 
 	abstract := "@kraal-" + rand.Text()
 	tcp := listen(t, "tcp", "127.0.0.1:0")
@@ -169,6 +179,16 @@ func targets(t *testing.T, b *bench) []string {
 		"OUTSIDE=" + outside, "INSTALLED=" + b.installed, "ABSTRACT=" + abstract,
 		"TCP=" + tcp, "UDP=" + echo(t, "udp", "127.0.0.1:0"), fmt.Sprint("VICTIM=", victim.Process.Pid),
 	}
+}
+
+// shortTempDir is short enough for a socket's path.
+func shortTempDir(t *testing.T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("/tmp", "kraal")
+	must(t, err)
+	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	must(t, os.Chmod(dir, 0o755))
+	return dir
 }
 
 func listen(t *testing.T, network, address string) string {

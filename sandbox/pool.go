@@ -126,7 +126,11 @@ func (p *pool) start() (*process, error) {
 		return nil, err
 	}
 	_ = theirs.Close() // or we would not see the slot die
-	return s, s.greet(p.setup)
+	setup := p.setup
+	if setup.Tier == wire.Namespace {
+		setup.Sockets = setup.View.Sockets()
+	}
+	return s, s.greet(setup)
 }
 
 // launch starts s, in a cgroup of its own if there are any, and sees it out.

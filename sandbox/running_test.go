@@ -19,7 +19,8 @@ import (
 func testRunning(t *testing.T, b *bench) {
 	for _, c := range []struct{ name, script, want string }{
 		{"its folders", `cat $SKILL/SKILL.md $SHOWN/var/public; mkdir a b; echo x >a/f; mv a/f b; ln b/f a/g; ls a`, "skillpublicg"},
-		{"its home", `ls -A $HOME; ls -A $TMPDIR | grep -v ^Test || :; echo a >$HOME/f; echo b >$TMPDIR/f; cat $HOME/f $TMPDIR/f`, "a\nb"},
+		{"its home", `ls -A $HOME | grep -vx .config || :; ls -A $TMPDIR | grep -v ^Test || :; echo a >$HOME/f; echo b >$TMPDIR/f; cat $HOME/f $TMPDIR/f`, "a\nb"},
+		{"its settings", `mkdir -p ~/.config; echo mine >~/.config/f; cat ${XDG_CONFIG_HOME-$HOME/.config}/f`, "mine"},
 		{"its devices", `head -c 4 /dev/urandom >/dev/null; echo out >/dev/stdout; cat /dev/stdin`, "out"},
 		{"modes and times", `echo 'echo ran' >f; chmod 700 f; ./f; touch -t 200102030405 f; cp -p f g; ln -s f l
 			mkdir d; tar c g l | tar xC d; ls -l d/g | cut -c 1-10; date -r d/g +%Y; chown $(id -u) f`, "ran\n-rwx------\n2001"},

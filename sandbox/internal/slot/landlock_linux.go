@@ -59,9 +59,10 @@ func (l *landlock) start(r *run) (int, error) {
 		return 0, err
 	}
 	r.Folders = append(r.Folders, wire.Folder{Host: r.Private, Writable: true})
-	// LibreOffice needs this folder if /etc/passwd lacks the user, and git gives
+	// LibreOffice needs this folder, and its variable, if /etc/passwd lacks the
+	// user. It stays in its usual place, where scripts put their macros. Git gives
 	// up if it finds /etc/gitconfig and may not read it.
-	config := filepath.Join(r.Private, "config")
+	config := filepath.Join(r.Private, "home", ".config")
 	if err := os.Mkdir(config, 0o700); err != nil {
 		return 0, err
 	}

@@ -45,7 +45,7 @@ func buildRoot(setup wire.Setup) (*root, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(addView(setup.View), addOwnFiles(setup.Tools)); err != nil {
+	if err := cmp.Or(addView(setup.View), cover(setup.Sockets), addOwnFiles(setup.Tools)); err != nil {
 		return nil, err
 	}
 	r := &root{writable: writable.fd}
@@ -80,6 +80,17 @@ func addView(v view.View) error {
 	links := maps.Clone(v.Links)
 	maps.DeleteFunc(links, func(link, _ string) bool { return v.Shows(link) })
 	return addLinks(links)
+}
+
+// cover mounts a device over each socket, since a read-only mount does not keep
+// a script from connecting.
+func cover(sockets []string) error {
+	for _, path := range sockets {
+		if err := mount("/dev/null", "."+path, "", unix.MS_BIND, ""); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // show copies a small public file and binds anything else, since each mount

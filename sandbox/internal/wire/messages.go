@@ -38,9 +38,11 @@ const ScriptID = 65530
 
 // Setup is what holds for all of a slot's runs.
 type Setup struct {
-	Tier  string
-	View  view.View
-	Tools string // the host folder of the in-sandbox tools
+	Tier string
+	View view.View
+	// Sockets lie in the view, and are to be covered.
+	Sockets []string
+	Tools   string // the host folder of the in-sandbox tools
 	// MaxABI, if not zero, caps the version of Landlock in use.
 	MaxABI int
 

@@ -60,7 +60,10 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config, dir: dir, done: make(chan struct{})}
 	n.serving = make(chan struct{})
 	n.stopping, n.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	for _, start := range []func(context.Context) error{n.secure, n.startJetStream, n.startLeader, n.startService, n.installShipped, n.startMessaging, n.startWorker, n.startHTTP, n.announce} {
+	for _, start := range []func(context.Context) error{
+		n.secure, n.startJetStream, n.startLeader, func(ctx context.Context) error { return n.startSeals(ctx, n.config.Settings.Seals) },
+		n.startService, n.installShipped, n.startMessaging, n.startWorker, n.startHTTP, n.announce,
+	} {
 		if err := start(ctx); err != nil {
 			n.stop(err)
 			return nil, errors.Join(err, n.unwind())

@@ -29,6 +29,8 @@ type Settings struct {
 	MaxUnfinished int                      `yaml:"max_unfinished"`
 	MinFreeDisk   userfile.Size            `yaml:"min_free_disk"`
 
+	Seals SealSettings `yaml:"seals"`
+
 	Sandbox      string         `yaml:"sandbox"`
 	Limits       sandbox.Limits `yaml:"limits"`
 	Interpreters []string       `yaml:"interpreters"`

@@ -17,6 +17,11 @@ import (
 	"github.com/kraal/kraal/orchestrator/node/nodetest"
 )
 
+func TestMain(m *testing.M) {
+	node.Init()
+	os.Exit(m.Run())
+}
+
 func TestPlainTextBeyondLoopbackIsRefused(t *testing.T) {
 	for _, settings := range []node.Settings{{Listen: "0.0.0.0:0"}, {HTTP: "[::]:0"}} {
 		n, err := node.Start(t.Context(), node.Config{Data: t.TempDir(), Settings: settings})

@@ -132,7 +132,7 @@ func (n *Node) startService(ctx context.Context) error {
 	n.onClose(n.extensions.Close)
 	operations := service.New(service.Config{
 		Leader: n.leader, Projection: n.projection, Store: stream.NewBlobs(n.js), Secrets: store, Node: &host{node: n},
-		Extensions: n.extensions, TokenKey: key, MaxRate: n.config.Settings.MaxRate,
+		Notary: notary{n}, Extensions: n.extensions, TokenKey: key, MaxRate: n.config.Settings.MaxRate,
 	})
 	n.service = operations
 	operations.StartExtensions(ctx)

@@ -14,6 +14,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -31,6 +32,11 @@ import (
 	"github.com/kraal/kraal/orchestrator/node"
 	"github.com/kraal/kraal/orchestrator/node/nodetest"
 )
+
+func TestMain(m *testing.M) {
+	node.Init()
+	os.Exit(m.Run())
+}
 
 func call[Req, Resp any](t *testing.T, k *nodetest.Kraal, op api.Op[Req, Resp], request Req) Resp {
 	t.Helper()

@@ -32,6 +32,7 @@ type Config struct {
 	Store      *stream.Blobs
 	Secrets    *secrets.Store
 	Node       Node
+	Notary     Notary
 	Extensions *extension.Host
 	TokenKey   []byte // the secret from which tokens are made
 	MaxRate    int    // each agent's and auditor's requests in a second
@@ -79,6 +80,7 @@ func New(config Config) *Service {
 	s.serveLibrary()
 	s.serveSpace()
 	s.serveAudit()
+	s.serveSeals(s.Notary)
 	s.serveNode()
 	s.serveFiles()
 	s.serveTokens()

@@ -18,24 +18,29 @@ func (c *Client) Submit(ctx context.Context, request api.Request) (api.Job, erro
 }
 
 // Prepare gives a request its id and uploads its inputs, unless the server
-// would refuse it. Submit does this itself.
+// would refuse it or already has the job of its key. Submit does this itself.
 func (c *Client) Prepare(ctx context.Context, request *api.Request) error {
+	return c.upload(ctx, request, func() (api.JobID, error) { return Call(ctx, c, api.CheckJob, *request) })
+}
+
+func (c *Client) upload(ctx context.Context, request *api.Request, check func() (earlier api.JobID, _ error)) error {
 	if request.HasFiles() {
-		bare := *request
-		bare.Files = nil
-		if _, err := Call(ctx, c, api.CheckJob, bare); err != nil {
+		files, err := request.TakeFiles()
+		if err != nil {
+			return err
+		}
+		earlier, err := check()
+		if err == nil && earlier.ID == "" {
+			request.Upload.Pack, err = files.Upload(ctx, c.blobs)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return c.upload(ctx, request)
-}
-
-func (c *Client) upload(ctx context.Context, request *api.Request) error {
-	err := request.UploadFiles(ctx, c.blobs)
 	if request.ID == "" {
 		request.ID = api.NewID() // last, since jobs are listed in the order of their ids
 	}
-	return err
+	return nil
 }
 
 // SubmitBatch submits requests in order, far faster than one by one. Each is
@@ -44,7 +49,13 @@ func (c *Client) upload(ctx context.Context, request *api.Request) error {
 func (c *Client) SubmitBatch(ctx context.Context, requests []api.Request) ([]api.Submitted, error) {
 	requests = slices.Clone(requests)
 	for i := range requests {
-		if err := c.upload(ctx, &requests[i]); err != nil {
+		err := c.upload(ctx, &requests[i], func() (earlier api.JobID, _ error) {
+			if requests[i].Key != "" {
+				earlier, _ = Call(ctx, c, api.CheckJob, requests[i]) // a refusal comes again with the batch
+			}
+			return earlier, nil
+		})
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -10,7 +10,8 @@ var (
 	SubmitJob  = Op[Request, Job]{"job.submit", Agents}
 	SubmitJobs = Op[[]Request, []Submitted]{"job.submit_batch", Agents}
 	// CheckJob refuses what SubmitJob would, before any input is uploaded.
-	CheckJob = Op[Request, None]{"job.check", Agents}
+	// It returns the job that the request's key already stands for, if any.
+	CheckJob = Op[Request, JobID]{"job.check", Agents}
 
 	ShowJob    = Op[ShowRequest, Job]{"job.show", Readers}
 	WaitJob    = Op[WaitRequest, Job]{"job.wait", Readers}

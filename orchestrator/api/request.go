@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/library"
@@ -135,20 +133,8 @@ func (r *Request) Validate() error {
 // HasFiles reports whether r has inputs that are not uploaded yet.
 func (r *Request) HasFiles() bool { return len(r.Inputs)+len(r.Files) > 0 }
 
-// UploadFiles moves r's Inputs and Files into store, and sets Upload.
-func (r *Request) UploadFiles(ctx context.Context, store events.Store) error {
-	if !r.HasFiles() {
-		return nil
-	}
-	files, err := r.TakeFiles()
-	if err == nil {
-		r.Upload.Pack, err = files.Upload(ctx, store)
-	}
-	return err
-}
-
-// TakeFiles is the first half of UploadFiles: it takes Inputs and Files out of
-// r and, if r has a key, sets Upload.Digest. The caller sets Upload.Pack.
+// TakeFiles takes Inputs and Files out of r and, if r has a key, sets
+// Upload.Digest. The caller uploads them and sets Upload.Pack.
 func (r *Request) TakeFiles() (files *workspace.Builder, err error) {
 	if r.Upload != (Upload{}) {
 		return nil, problem.New(problem.Invalid, "the job has both an upload and files").WithHint("put all files in the upload")

@@ -6,6 +6,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,7 @@ func run(args []string, extensions ...extension.Extension) exit {
 		return exitFailure
 	}
 	a.json = a.json || slices.Contains(args, "--json") // parsing may have stopped short of it
-	a.fail(problem.New("usage", "%s", strings.Join(strings.Fields(err.Error()), " ")).WithHint("see `%s --help`", cmd.CommandPath()))
+	a.fail(problem.New("usage", "%s", oneLine(err.Error())).WithHint("%s", cmp.Or(problem.From(err).Hint, "see `"+cmd.CommandPath()+" --help`")))
 	return exitUsage
 }
 
@@ -119,7 +120,7 @@ func (a *app) command(use, short, example string, do func(ctx context.Context, a
 		Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  "),
 		Args: func(cmd *cobra.Command, args []string) error {
 			names := strings.Fields(use)[1:]
-			if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
+			if len(args) < len(names) && !strings.ContainsAny(names[len(args)], "[]") {
 				return fmt.Errorf("%s needs %s", cmd.CommandPath(), strings.TrimSuffix(names[len(args)], "..."))
 			} else if len(args) > len(names) && !strings.Contains(use, "...") {
 				return fmt.Errorf("%s has no use for %q; quote text that holds spaces", cmd.CommandPath(), args[len(names)])

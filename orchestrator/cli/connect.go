@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,7 +33,10 @@ func (a *app) connect() (_ *orchestrator.Client, err error) {
 	if a.client != nil {
 		return a.client, nil
 	}
-	options := orchestrator.Options{Data: a.data, Server: a.server, Creds: a.creds, Start: a.startServer}
+	options := orchestrator.Options{Data: a.data, Server: a.server, Creds: a.creds}
+	var connected atomic.Bool
+	defer connected.Store(true)
+	options.Start = func() error { return a.startServer(connected.Load()) }
 	if a.creds == "" {
 		options.Token = os.Getenv(tokenVariable)
 	}
@@ -96,7 +100,8 @@ func awaitServer(dir datadir.Dir, done func(server *datadir.Server, held bool) b
 }
 
 // startServer starts a detached copy of this program as the automatic server.
-func (a *app) startServer() error {
+// A client that has lost its server does not undo `kraal shutdown` by doing so.
+func (a *app) startServer(again bool) error {
 	dir, err := datadir.Find(a.data)
 	if err != nil {
 		return err
@@ -104,6 +109,8 @@ func (a *app) startServer() error {
 	return whileNoOtherStarts(dir, func(running *datadir.Server) error {
 		if running != nil {
 			return nil
+		} else if again && dir.WasShutDown() {
+			return problem.New(problem.Unavailable, "the server was shut down").WithHint("its jobs go on when the next command starts one")
 		}
 		self, err := os.Executable()
 		if err != nil {

@@ -13,12 +13,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kraal/kraal/orchestrator/cli"
+	"github.com/kraal/kraal/orchestrator/extension/bundled"
 	"github.com/kraal/kraal/orchestrator/node"
 )
 
 func TestMain(m *testing.M) {
 	node.Init()
-	testscript.Main(m, map[string]func(){"kraal": func() { cli.Main() }})
+	testscript.Main(m, map[string]func(){"kraal": func() { cli.Main(bundled.Extensions()...) }})
 }
 
 // TestScripts plays each file in testdata as a user would, on a data folder of

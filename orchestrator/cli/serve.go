@@ -103,6 +103,9 @@ func (a *app) workerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if config.Slots < 0 {
+				return usagef("--slots cannot be negative")
+			}
 			a.defaultTo(dir, api.Worker)
 			client, err := a.connect()
 			if err != nil {
@@ -134,7 +137,9 @@ func (a *app) shutdownCommand() *cobra.Command {
 			}
 			server, err := awaitServer(dir, func(server *datadir.Server, held bool) bool { return server != nil || !held })
 			if server != nil {
-				_, err = a.stopServer(ctx, dir, server, api.StopRequest{})
+				if err = dir.NoteShutdown(); err == nil {
+					_, err = a.stopServer(ctx, dir, server, api.StopRequest{})
+				}
 			}
 			if err != nil {
 				return err

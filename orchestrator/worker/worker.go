@@ -103,6 +103,9 @@ var errShutdown = errors.New("the worker is shutting down")
 // Run works until ctx ends. It then lets its jobs drain, cancels the rest and
 // hands them back to the queue, without waiting long for one that ignores that.
 func (w *Worker) Run(ctx context.Context) (err error) {
+	if w.config.Slots < 0 {
+		return errors.New("a worker's slots cannot be negative")
+	}
 	stopListening, err := w.listen()
 	if err != nil {
 		return err

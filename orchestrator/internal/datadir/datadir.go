@@ -72,6 +72,18 @@ func (d Dir) StartLock() string { return d.path("start.lock") }
 
 func (d Dir) announcement() string { return d.path("server.json") }
 
+func (d Dir) shutdownNote() string { return d.path("server.shutdown") }
+
+// NoteShutdown records that a person is stopping the server, until the next one
+// is announced.
+func (d Dir) NoteShutdown() error { return os.WriteFile(d.shutdownNote(), nil, 0o600) }
+
+// WasShutDown reports whether that note stands.
+func (d Dir) WasShutDown() bool {
+	_, err := os.Stat(d.shutdownNote())
+	return err == nil
+}
+
 // Server describes the server that owns a data folder.
 type Server struct {
 	URL         string `json:"url"`
@@ -89,6 +101,9 @@ type Server struct {
 func (d Dir) Announce(s Server) error {
 	data, err := json.Marshal(s)
 	if err != nil {
+		return err
+	}
+	if err := os.Remove(d.shutdownNote()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return renameio.WriteFile(d.announcement(), data, 0o600)

@@ -77,6 +77,8 @@ func (s *Service) layers(call Call, r api.JobAt, pick func(*api.Record) []api.La
 		return nil, nil, err
 	case job.Erased:
 		return nil, nil, core.Erased(job)
+	case r.At > s.Projection.Head().Events:
+		return nil, nil, problem.New(problem.Invalid, "there is no event %d yet", r.At).WithHint("`kraal job show` gives each step's event")
 	case r.At != 0 && r.At < job.Seq:
 		return nil, nil, problem.New(problem.Invalid, "job %s did not exist at event %d; it was created by event %d", api.ShortID(job.ID), r.At, job.Seq).
 			WithHint("`kraal job show` gives each step's event")

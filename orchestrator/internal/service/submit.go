@@ -16,6 +16,7 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/core"
 	"github.com/kraal/kraal/orchestrator/internal/projection"
+	"github.com/kraal/kraal/workspace"
 )
 
 func (s *Service) serveSubmission() {
@@ -27,15 +28,17 @@ func (s *Service) serveSubmission() {
 		return s.submit(ctx, call, submit)
 	})
 	serve(s, api.SubmitJobs, s.submitBatch)
-	serve(s, api.CheckJob, func(ctx context.Context, call Call, request api.Request) (api.None, error) {
-		request.Key = "" // whether it conflicts depends on the inputs
+	serve(s, api.CheckJob, func(ctx context.Context, call Call, request api.Request) (api.JobID, error) {
 		submit, err := s.prepare(ctx, call, request)
 		if err != nil {
-			return api.None{}, err
+			return api.JobID{}, err
 		}
-		return projection.Read(s.Projection, func(state *core.State) (api.None, error) {
-			_, err := state.Decide(s.Leader.Rules, call.command(submit), time.Now())
-			return api.None{}, err
+		return projection.Read(s.Projection, func(state *core.State) (earlier api.JobID, _ error) {
+			decision, err := state.Decide(s.Leader.Rules, call.command(submit), time.Now())
+			if len(decision.Events) == 0 {
+				earlier.ID = decision.Job
+			}
+			return earlier, err
 		})
 	})
 	serve(s, api.RespawnJob, s.respawn)
@@ -87,7 +90,7 @@ func (s *Service) prepare(ctx context.Context, call Call, r api.Request) (submit
 		return submit, problem.New(problem.Forbidden, "only an admin may run a skill that is not installed").WithHint("ask for `kraal library add`")
 	}
 	r.Kind = cmp.Or(r.Kind, api.KindSteps)
-	if err := cmp.Or(r.Validate(), s.Node.Room()); err != nil {
+	if err := r.Validate(); err != nil {
 		return submit, err
 	}
 	if submit.ID, err = newID(r.ID); err != nil {
@@ -98,26 +101,49 @@ func (s *Service) prepare(ctx context.Context, call Call, r api.Request) (submit
 			return submit, err
 		}
 	}
-	if err := s.checkUpload(ctx, call, r.Upload); err != nil {
-		return submit, err
-	}
-	if err := r.UploadFiles(ctx, s.Store); err != nil {
-		return submit, err
+	var files *workspace.Builder
+	if r.HasFiles() {
+		if files, err = r.TakeFiles(); err != nil {
+			return submit, err
+		}
 	}
 	submit.Delay, submit.At = time.Duration(r.Delay), r.At
 	submit.Spec = api.Spec{
 		Agent: r.Agent, Kind: r.Kind, Title: r.Title, Key: r.Key, Draft: r.Draft,
 		Template: api.Template{Plugin: r.Template}, After: r.After, Policy: r.Policy,
 	}
-	if r.Upload.Pack.Size > 0 {
-		submit.Spec.Base = []api.Layer{{Pack: r.Upload.Pack, Source: "inputs"}}
-	}
 	if r.Key != "" {
 		if submit.Spec.Fingerprint, err = fingerprint(r); err != nil {
 			return submit, err
 		}
 	}
+	room := s.Node.Room()
+	if (room != nil || r.Key != "") && s.repeats(submit) {
+		return submit, nil // the leader will only find the earlier job, so nothing is stored
+	}
+	if err := cmp.Or(room, s.checkUpload(ctx, call, r.Upload)); err != nil {
+		return submit, err
+	}
+	if files != nil {
+		if r.Upload.Pack, err = files.Upload(ctx, s.Store); err != nil {
+			return submit, err
+		}
+	}
+	if r.Upload.Pack.Size > 0 {
+		submit.Spec.Base = []api.Layer{{Pack: r.Upload.Pack, Source: "inputs"}}
+	}
 	return submit, s.keepWork(ctx, &submit.Spec, r)
+}
+
+// repeats reports whether a submission's key or id already stands for a job.
+func (s *Service) repeats(submit core.Submit) bool {
+	var job *api.Record
+	if submit.Spec.Key != "" {
+		job, _ = s.Projection.JobByKey(submit.Spec.Agent, submit.Spec.Key) // the leader looks too, and reports any error
+	} else {
+		job, _ = s.Projection.Job(submit.ID)
+	}
+	return job != nil
 }
 
 // keepWork puts those of r's task, steps and args that are set into spec.

@@ -7,19 +7,10 @@ import (
 
 // The operations on the server itself.
 var (
-	// ShowState tells an auditor what a replay of the log must add up to.
-	ShowState = Op[None, State]{"audit.state", Auditors}
 	// StopServer reports whether the server has begun to shut down.
 	StopServer  = Op[StopRequest, bool]{"server.stop", Admins}
 	ListWorkers = Op[None, []WorkerInfo]{"worker.list", Auditors}
 )
-
-// State is a digest of the server's state just after a frame.
-type State struct {
-	Frame  uint64 `json:"frame"`
-	Root   string `json:"root"`
-	Digest string `json:"digest"`
-}
 
 // StopRequest is the request of StopServer.
 type StopRequest struct {

@@ -32,7 +32,7 @@ func (a *app) extensionCommand() *cobra.Command {
 		return show(ctx, a, api.ConfigureExtension, r, func(api.ExtensionInfo) { a.say("%s of %s changes at the server's next start", r.Key, r.ID) })
 	}
 	set := a.command("set ID KEY [VALUE]", "Set an extension's key; without VALUE, read it from stdin, as a secret must be",
-		"kraal extension set webhook url https://example.com/hook\nkraal extension set webhook secret < secret.txt",
+		"kraal extension set oidc audience kraal\nkraal extension set webhook secret < secret.txt",
 		func(ctx context.Context, args []string) (err error) {
 			r := api.ExtensionSetting{ID: args[0], Key: args[1], Value: optional(args, 2)}
 			if len(args) == 2 {

@@ -201,12 +201,15 @@ func (a *app) connectForWork(ctx context.Context) (*orchestrator.Client, error) 
 	}
 	why := "was started by `kraal serve`"
 	if server.Automatic {
-		if gone, err := a.stopServer(ctx, dir, server, api.StopRequest{IfIdle: true}); err != nil {
+		if gone, err := a.stopServer(ctx, dir, server, api.StopRequest{IfIdle: true}); problem.Is(err, problem.Forbidden) {
+			why = "can be replaced only by an admin"
+		} else if err != nil {
 			return nil, err
 		} else if gone {
 			return a.connect()
+		} else {
+			why = "is busy with other jobs"
 		}
-		why = "is busy with other jobs"
 	}
 	unconfinedByChance := server.Automatic && server.Sandbox == string(sandbox.None)
 	if server.Sandbox != settings.Sandbox && (a.sandbox != "" || unconfinedByChance) {

@@ -32,7 +32,19 @@ func (a *app) mcpCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return tools.NewServer(node.Version(), project, client.Invoke).Run(ctx, &mcp.StdioTransport{})
+			server := tools.NewServer(node.Version(), project, client.Invoke)
+			server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+				return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+					// After `kraal shutdown`, a tool call is the next command.
+					if method == "tools/call" && a.server == "" && dir.WasShutDown() {
+						if err := a.startServer(false); err != nil {
+							return nil, err
+						}
+					}
+					return next(ctx, method, request)
+				}
+			})
+			return server.Run(ctx, &mcp.StdioTransport{})
 		})
 	cmd.Flags().StringVar(&folder, "project", ".", "the only `folder` from which inputs are read and to which artifacts are saved")
 	a.sandboxFlag(cmd)

@@ -140,6 +140,9 @@ func (a *app) shutdownCommand() *cobra.Command {
 				if err = dir.NoteShutdown(); err == nil {
 					_, err = a.stopServer(ctx, dir, server, api.StopRequest{})
 				}
+				if err != nil {
+					_ = dir.ForgetShutdown() // the refusal is what matters
+				}
 			}
 			if err != nil {
 				return err

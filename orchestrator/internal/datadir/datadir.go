@@ -78,6 +78,9 @@ func (d Dir) shutdownNote() string { return d.path("server.shutdown") }
 // is announced.
 func (d Dir) NoteShutdown() error { return os.WriteFile(d.shutdownNote(), nil, 0o600) }
 
+// ForgetShutdown takes that note back.
+func (d Dir) ForgetShutdown() error { return os.RemoveAll(d.shutdownNote()) }
+
 // WasShutDown reports whether that note stands.
 func (d Dir) WasShutDown() bool {
 	_, err := os.Stat(d.shutdownNote())
@@ -103,7 +106,7 @@ func (d Dir) Announce(s Server) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Remove(d.shutdownNote()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := d.ForgetShutdown(); err != nil {
 		return err
 	}
 	return renameio.WriteFile(d.announcement(), data, 0o600)

@@ -1,6 +1,7 @@
 package projection
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/core"
 	"github.com/kraal/kraal/orchestrator/internal/index"
 )
@@ -65,9 +67,16 @@ func start(log *stream.Log, logger *slog.Logger, x *index.Index, snapshot core.S
 }
 
 func (p *Projection) checkLog(ctx context.Context, path string) error {
-	if holds, err := p.log.Holds(ctx, p.head); holds || err != nil {
+	if holds, err := p.log.Holds(ctx, p.head); err != nil {
 		return err
+	} else if !holds {
+		return problem.New(problem.Damaged, "the log has been cut or replaced: it no longer has frame %d, which ended with event %d", p.head.Frame, p.head.Events).
+			WithHint("restore the data folder from a backup, or delete %s to go on with the log as it is", path)
 	}
-	return problem.New(problem.Damaged, "the log has been cut or replaced: it no longer has frame %d, which ended with event %d", p.head.Frame, p.head.Events).
-		WithHint("restore the data folder from a backup, or delete %s to go on with the log as it is", path)
+	// The index stands in for jobs' frames, but every worker reads the library's.
+	err := p.log.ReplayFamily(ctx, api.LibraryFamily, p.head.Latest[api.LibraryFamily], func(*events.Frame) error { return nil })
+	if problem.Is(err, problem.Damaged) { // only the whole log shows at which event
+		return cmp.Or(p.log.Scan(ctx, events.Head{}, p.head.Frame, func(*events.Frame, events.Head) error { return nil }), err)
+	}
+	return err
 }

@@ -1,0 +1,151 @@
+package audit_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/library"
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/audit"
+)
+
+func each[T any](items []T, text func(T) string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = text(item)
+	}
+	return strings.Join(texts, "; ")
+}
+
+func expect(t *testing.T, what, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s:\n got %s\nwant %s", what, got, want)
+	}
+}
+
+func TestFilters(t *testing.T) {
+	t.Parallel()
+	s := tell(t)
+	answer := s.first(s.report, "job.messaged")
+	const ranOnce = "job.created; job.claimed; job.step_started; job.step_finished; job.succeeded"
+	for want, filter := range map[string]audit.Filter{
+		"lesson.added; " + ranOnce: {Agent: "scout"},
+		ranOnce:                    {Agent: "scout", Skill: "greeter", Type: "job"},
+		"lesson.added; lesson.retired; lesson.added; lesson.added": {Agent: "analyst", Type: "lesson"},
+		"package.installed; package.installed":                     {Skill: "greeter", Type: "package"},
+		"job.created; job.created":                                 {Skill: "greeter", Type: "job.created"},
+		"job.created; job.retried":                                 {Job: s.failed, Actor: "alice"},
+		"job.messaged":                                             {Since: answer.Time, Until: answer.Time, Actor: "alice"},
+		"":                                                         {Skill: "greet"},
+	} {
+		expect(t, fmt.Sprint(filter), each(s.events(filter), func(e events.Event) string { return e.Type }), want)
+	}
+	if err := audit.Log(t.Context(), s.Log(), audit.Filter{Type: "jobs"}, false, nil); !problem.Is(err, problem.Invalid) {
+		t.Errorf("an unknown type: %v", err)
+	}
+}
+
+func TestAJobsHistoryIsTheSameFromTheIndex(t *testing.T) {
+	t.Parallel()
+	s := tell(t)
+	for _, prepare := range []func(){func() {}, s.reindex} {
+		prepare()
+		for _, job := range []string{s.report, s.other, s.failed} {
+			var indexed []events.Event
+			must(0, audit.JobLog(t.Context(), s.Client, audit.Filter{Job: api.ShortID(job)}, false, func(e events.Event) error {
+				indexed = append(indexed, e)
+				return nil
+			}))
+			if diff := cmp.Diff(s.events(audit.Filter{Job: job}), indexed); diff != "" {
+				t.Error(diff)
+			}
+		}
+	}
+
+	past, count := len(s.events(audit.Filter{Job: s.other})), 0
+	err := audit.JobLog(t.Context(), s.Client, audit.Filter{Job: s.other}, true, func(e events.Event) error {
+		if count++; e.Count != count {
+			t.Errorf("event %d came as number %d", e.Count, count)
+		} else if count == past {
+			do(s, api.EraseJobs, api.Erase{ID: s.failed})
+			do(s, api.EraseJobs, api.Erase{ID: s.other})
+		} else if count > past {
+			return context.Canceled
+		}
+		return nil
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Error(err)
+	}
+}
+
+func TestPastState(t *testing.T) {
+	t.Parallel()
+	s := tell(t)
+	parked, last := s.first(s.report, "job.parked"), s.seal().Events
+	describe := func(at audit.Moment, agent string) string {
+		state := must(audit.StateAt(t.Context(), s.Client, audit.StateRequest{At: at, Agent: agent, Finished: 2}))
+		state.Skills = slices.DeleteFunc(state.Skills, func(k library.SkillInfo) bool { return k.Name != "greeter" })
+		return strings.Join([]string{
+			each(state.Jobs, func(j audit.JobState) string { return j.Agent + " " + string(j.Status) }),
+			each(state.Skills, func(k library.SkillInfo) string { return fmt.Sprint(k.Digest == s.v1, k.Enabled, k.Secrets) }),
+			each(state.Lessons, func(l library.Lesson) string { return l.Text + l.RetiredReason }),
+		}, " | ")
+	}
+	const then = "analyst waiting_on_user | true true [TOKEN] | Shout.human_revoked; Be brief."
+	expect(t, "at an event", describe(audit.Moment{Seq: parked.Seq}, "analyst"), then)
+	expect(t, "at its time", describe(audit.Moment{Time: parked.Time}, "analyst"), then)
+	expect(t, "before it", describe(audit.Moment{Seq: parked.Seq - 1}, "analyst"), strings.Replace(then, "waiting_on_user", "running", 1))
+	expect(t, "before all", describe(audit.Moment{Time: parked.Time.AddDate(-1, 0, 0)}, ""), " |  | ")
+	expect(t, "now", describe(audit.Moment{}, "analyst"), "analyst succeeded | false false [TOKEN] | Shout.human_revoked; Be brief.; Too late.")
+	expect(t, "everyone", describe(audit.Moment{Seq: last}, ""), "scout succeeded; default failed | false true [] | Shout.human_revoked; Be brief.; Be quick.; Too late.")
+	if _, err := audit.StateAt(t.Context(), s.Client, audit.StateRequest{At: audit.Moment{Seq: last + 1}}); !problem.Is(err, problem.NotFound) {
+		t.Errorf("past the end: %v", err)
+	}
+}
+
+func TestImpact(t *testing.T) {
+	t.Parallel()
+	s := tell(t)
+	names := strings.NewReplacer(s.v1, "v1", s.v2, "v2", s.report, "report", s.other, "other")
+	describe := func(skill string) string {
+		impact := must(audit.SkillImpact(t.Context(), s.Client, skill, "", nil))
+		return names.Replace(strings.Join([]string{
+			each(impact.Versions, func(v library.VersionInfo) string { return v.Digest + " " + v.Actor }),
+			each(impact.Changes, func(c audit.Change) string { return fmt.Sprintf("%s %s:%s %t", c.Type, c.Agent, c.Digest, c.Enabled) }),
+			each(impact.Jobs, func(j *audit.Affected) string {
+				return j.ID + " " + each(j.Artifacts, func(a audit.Artifact) string { return a.Path })
+			}),
+		}, " | "))
+	}
+	expect(t, "the first version", describe("greeter@"+s.v1[:8]), "v1 alice | package.installed :v1 true; skill.granted analyst:v1 true; "+
+		"package.installed : false; package.installed analyst: false | report final.txt; greeting.txt")
+	expect(t, "all versions", describe("greeter"), "v2 alice; v1 alice | package.installed :v1 true; skill.granted analyst:v1 true; "+
+		"package.installed :v2 true; package.installed analyst:v2 true; skill.disabled analyst:v2 false | report final.txt; greeting.txt; other greeting.txt")
+	for _, unknown := range []string{"greter", "greeter@xyz"} {
+		if _, err := audit.SkillImpact(t.Context(), s.Client, unknown, "", nil); !problem.Is(err, problem.NotFound) {
+			t.Errorf("%s: %v", unknown, err)
+		}
+	}
+
+	p := must(audit.JobProvenance(t.Context(), s.Client, api.ShortID(s.report)))
+	expect(t, "provenance", names.Replace(strings.Join([]string{
+		each(p.Inputs, func(a api.Artifact) string { return a.Path }),
+		each(p.Skills, func(u audit.Use) string { return u.Name + "@" + u.Digest }),
+		each(p.Lessons, func(l audit.Taught) string { return l.Text }),
+		each(p.Receipts, func(r audit.Receipt) string { return r.Tier }),
+		each(p.Approvals, func(a audit.Approval) string { return a.Actor + " " + a.Text }),
+		each(p.Artifacts, func(a audit.Artifact) string {
+			return fmt.Sprint(a.Path, " ", a.Source, " ", a.Seq > p.Approvals[0].Seq)
+		}),
+	}, " | ")), "name.txt | greeter@v1 | Be brief. | none; none | alice yes | final.txt step 3 true; greeting.txt step 1 false")
+}

@@ -210,7 +210,7 @@ func (a *adder) record(ctx context.Context, group []*candidate) error {
 			if info.Digest != c.Digest {
 				info = library.SkillInfo{Name: k.Name, Description: k.Description, Plugin: plugin, Digest: c.Digest}
 				if a.Skills != nil {
-					info.Reason = "added, but another version is pinned"
+					info.Reason = "another version is pinned"
 				}
 			}
 			a.result.Added = append(a.result.Added, info)

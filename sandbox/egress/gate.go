@@ -26,7 +26,8 @@ const (
 type Denial struct {
 	Host string // as asked for, with its port
 	// Grant is the host that an operator would have to grant: the name, or the
-	// address that is not public which a granted name led to.
+	// address that was asked for or that a granted name led to. An address has
+	// its port, so that following the advice opens no other service there.
 	Grant string
 	Skill string // the gate's
 }
@@ -90,7 +91,7 @@ func (g Gate) resolve(ctx context.Context, target string) ([]netip.AddrPort, err
 	if addr, notAddr := netip.ParseAddr(host); notAddr == nil && addr.Zone() == "" && port != 0 {
 		at := netip.AddrPortFrom(addr.Unmap(), port)
 		if !g.Rules.grantsAddress(addr, port) {
-			return nil, g.deny(at.String(), at.Addr().String())
+			return nil, g.deny(at.String(), at.String())
 		}
 		note(g.Record, &g.Record.allowed, at.String())
 		return []netip.AddrPort{at}, nil
@@ -117,7 +118,7 @@ func (g Gate) resolve(ctx context.Context, target string) ([]netip.AddrPort, err
 	}
 	if len(found) > 0 && len(admitted) == 0 {
 		lowest := slices.MinFunc(found, func(a, b netip.Addr) int { return a.Unmap().Compare(b.Unmap()) })
-		return nil, g.deny(target, lowest.Unmap().String())
+		return nil, g.deny(target, netip.AddrPortFrom(lowest.Unmap(), port).String())
 	}
 	note(g.Record, &g.Record.allowed, target)
 	return admitted, err

@@ -61,7 +61,7 @@ func networkCases() cases {
 				host := server.Listener.Addr().String()
 				equal(j, get(server.URL+"/a?b=c;d", host).prints("page /a?b=c;d").Receipt.Allowed, []string{host})
 				s := get(strings.Replace(server.URL, "127.0.0.1", "localhost", 1), "localhost").
-					fails("may not reach localhost:", "kraal skill grant demo --host 127.0.0.1")
+					fails("may not reach localhost:", "kraal skill grant demo --host "+host)
 				equal(j, len(s.Receipt.Denied), 1)
 			}
 			if s := get(plain.URL).fails("exited", ""); name != "urllib" { // whose error names no host

@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
@@ -103,9 +104,14 @@ func Example_handler() {
 	worker.Handle(w, "count-words", func(_ context.Context, _ *worker.Job, args text) (int, error) {
 		return len(strings.Fields(args.Body)), nil
 	})
-	stopped := make(chan error)
-	go func() { stopped <- w.Run(ctx) }()
-	defer func() { cancel(); <-stopped }()
+	var working sync.WaitGroup
+	working.Go(func() {
+		if err := w.Run(ctx); err != nil {
+			log.Print(err)
+		}
+	})
+	defer working.Wait()
+	defer cancel()
 
 	job, err := client.Submit(ctx, api.Request{Kind: "count-words", Args: text{"every change is an event"}})
 	if err == nil {

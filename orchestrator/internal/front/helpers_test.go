@@ -166,6 +166,8 @@ func contains(t testing.TB, text, part string) {
 // run returns a job of one shell command, once it has ended.
 func run(t testing.TB, client *orchestrator.Client, command string, files map[string]string) api.Job {
 	t.Helper()
-	job := must(client.Submit(t.Context(), api.Request{Steps: []api.Step{{Run: command}}, Files: files}))(t)
-	return must(client.Wait(t.Context(), job.ID))(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	job := must(client.Submit(ctx, api.Request{Steps: []api.Step{{Run: command}}, Files: files}))(t)
+	return must(client.Wait(ctx, job.ID))(t)
 }

@@ -37,7 +37,7 @@ func eachFile(w http.ResponseWriter, r *http.Request, take func(name string, con
 	for files := 0; ; files++ {
 		part, err := form.NextPart()
 		switch {
-		case err == io.EOF && files > 0: //nolint:errorlint // a wrapped EOF is a form that was cut short
+		case err == io.EOF && files > 0: // a wrapped EOF is a form that was cut short
 			return nil
 		case err != nil:
 			return malformed(err)

@@ -1,0 +1,158 @@
+// Package anthropic is the model provider for Anthropic's Messages protocol. It
+// streams, as the service requires of a call that may take long, and asks for
+// both the system prompt and the whole conversation to be cached.
+package anthropic
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
+
+	"github.com/kraal/kraal/orchestrator/extension"
+)
+
+// Provider is the extension, and its one adapter.
+type Provider struct{}
+
+// ID implements extension.Extension.
+func (Provider) ID() string { return "anthropic" }
+
+// Describe implements extension.Describer.
+func (Provider) Describe() extension.Info {
+	return extension.Info{Name: "Anthropic models", Description: "Reaches Claude through the Messages protocol", OnByDefault: true}
+}
+
+// Start implements extension.Extension.
+func (p Provider) Start(context.Context, extension.Env) (extension.Parts, error) {
+	return extension.Parts{Adapters: []any{p}}, nil
+}
+
+// Protocol implements extension.ModelProvider.
+func (p Provider) Protocol() string { return p.ID() }
+
+// Open implements extension.ModelProvider.
+func (Provider) Open(at extension.Endpoint) extension.Model {
+	options := []option.RequestOption{option.WithBaseURL(cmp.Or(at.URL, "https://api.anthropic.com/")), option.WithMaxRetries(0)}
+	if at.Key != "" {
+		options = append(options, option.WithAPIKey(at.Key))
+	}
+	return &model{at.Model, sdk.NewMessageService(options...)}
+}
+
+type model struct {
+	name     string
+	messages sdk.MessageService
+}
+
+func (m *model) Reply(ctx context.Context, prompt extension.Prompt) (extension.Reply, error) {
+	stream := m.messages.NewStreaming(ctx, m.request(prompt))
+	defer stream.Close()
+	var message sdk.Message
+	for stream.Next() {
+		if err := message.Accumulate(stream.Current()); err != nil {
+			return extension.Reply{}, err
+		}
+	}
+	if err := stream.Err(); err != nil {
+		return extension.Reply{}, classify(err)
+	} else if message.StopReason == "" {
+		return extension.Reply{}, errors.New("the reply broke off")
+	}
+	return decode(message)
+}
+
+func (m *model) request(prompt extension.Prompt) sdk.MessageNewParams {
+	cache := sdk.NewCacheControlEphemeralParam()
+	request := sdk.MessageNewParams{
+		Model: m.name, MaxTokens: int64(prompt.MaxOutput), CacheControl: cache,
+		System: []sdk.TextBlockParam{{Text: prompt.System, CacheControl: cache}},
+	}
+	for _, tool := range prompt.Tools {
+		request.Tools = append(request.Tools, sdk.ToolUnionParam{OfTool: &sdk.ToolParam{
+			Name: tool.Name, Description: sdk.String(tool.Description), InputSchema: param.Override[sdk.ToolInputSchemaParam](tool.Parameters),
+		}})
+	}
+	var pending []sdk.ContentBlockParamUnion // the results of one message's calls must come back in one message
+	for _, message := range prompt.Messages {
+		switch blocks := encode(message); {
+		case message.From != extension.FromModel:
+			pending = append(pending, blocks...)
+		case len(blocks) > 0:
+			request.Messages = append(request.Messages, sdk.NewUserMessage(pending...), sdk.NewAssistantMessage(blocks...))
+			pending = nil
+		}
+	}
+	request.Messages = append(request.Messages, sdk.NewUserMessage(pending...))
+	return request
+}
+
+func encode(message extension.Message) (blocks []sdk.ContentBlockParamUnion) {
+	if message.From == extension.FromTool {
+		return append(blocks, sdk.NewToolResultBlock(message.Answers, message.Text, message.Failed))
+	}
+	var native []json.RawMessage
+	if json.Unmarshal(message.Native, &native) == nil {
+		for _, block := range native {
+			blocks = append(blocks, param.Override[sdk.ContentBlockParamUnion](block))
+		}
+		return blocks
+	}
+	if strings.TrimSpace(message.Text) != "" { // the service refuses a blank block
+		blocks = append(blocks, sdk.NewTextBlock(message.Text))
+	}
+	for _, call := range message.Calls {
+		blocks = append(blocks, sdk.NewToolUseBlock(call.ID, call.Object(), call.Tool))
+	}
+	return blocks
+}
+
+func decode(message sdk.Message) (reply extension.Reply, err error) {
+	usage := message.Usage
+	reply.From = extension.FromModel
+	reply.Input, reply.Cached, reply.Output = usage.InputTokens+usage.CacheCreationInputTokens, usage.CacheReadInputTokens, usage.OutputTokens
+	var native []json.RawMessage
+	plain := true
+	for _, block := range message.Content {
+		switch block.Type {
+		case "text":
+			if strings.TrimSpace(block.Text) == "" {
+				continue
+			}
+			reply.Text += block.Text
+		case "tool_use":
+			reply.Calls = append(reply.Calls, extension.Call{ID: block.ID, Tool: block.Name, Args: string(block.Input)})
+		default:
+			plain = false
+		}
+		native = append(native, json.RawMessage(block.RawJSON()))
+	}
+	if !plain {
+		reply.Native, err = json.Marshal(native)
+	}
+	switch message.StopReason {
+	case sdk.StopReasonMaxTokens, sdk.StopReasonModelContextWindowExceeded, sdk.StopReasonPauseTurn:
+		reply.Stop = extension.CutShort
+	case sdk.StopReasonRefusal:
+		reply.Stop = extension.Refused
+	}
+	return reply, err
+}
+
+func classify(err error) error {
+	refusal, ok := errors.AsType[*sdk.Error](err)
+	if !ok || refusal.Response == nil || refusal.StatusCode < http.StatusBadRequest {
+		return err // such as an overload in the middle of a stream
+	}
+	e := extension.HTTPError(refusal.Response, cmp.Or(refusal.Message, http.StatusText(refusal.StatusCode)))
+	if strings.Contains(refusal.Message, "prompt is too long") || strings.Contains(refusal.Message, "exceed context limit") {
+		e.Kind = extension.Overflow
+	}
+	return e
+}

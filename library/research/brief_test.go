@@ -28,7 +28,7 @@ It ranks 3 passages from 2 sources by the words of the question.
 
 ## Skipped
 
-- 'docs/map.png': .png is not Markdown, text or HTML
+- 'docs/map.png': .png is not Markdown, text, HTML or PDF
 `
 	if got := j.research(crashQuestion); got != strings.ReplaceAll(want, "'", "`") {
 		t.Errorf("got:\n%s", got)

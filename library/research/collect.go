@@ -117,7 +117,7 @@ func (c *collector) read(name string) ([]byte, error) {
 	case !info.Mode().IsRegular():
 		return nil, errors.New("a link, which is not followed")
 	case readerFor(name) == nil:
-		return nil, fmt.Errorf("%s is not Markdown, text or HTML", strings.ToLower(path.Ext(name)))
+		return nil, fmt.Errorf("%s is not Markdown, text, HTML or PDF", strings.ToLower(path.Ext(name)))
 	case info.Size() > maxSourceSize:
 		return nil, fmt.Errorf("larger than %d MiB", maxSourceSize>>20)
 	}
@@ -147,7 +147,7 @@ func reportPath(workspace *os.Root) string {
 }
 
 func noSources(all []skipped) error {
-	const hint = "add Markdown, text or HTML files, or a folder of them, with --input PATH"
+	const hint = "add Markdown, text, HTML or PDF files, or a folder of them, with --input PATH"
 	if len(all) == 0 {
 		return problem.New(problem.Invalid, "there are no documents to research").WithHint(hint)
 	}

@@ -39,7 +39,7 @@ func TestSkippedInputsAreNamed(t *testing.T) {
 		"docs/empty.md":    " \n",
 		"docs/huge.txt":    "",
 		"docs/latin.txt":   "caf\xe9",
-		"docs/paper.PDF":   "%PDF",
+		"docs/paper.ODT":   "PK",
 		"docs/program":     "\x7fELF\x00",
 		"docs/.git/HEAD":   "ref",
 		"docs/nested.html": strings.Repeat("<div>", 5000),
@@ -53,7 +53,7 @@ func TestSkippedInputsAreNamed(t *testing.T) {
 		"`docs/empty.md`: holds no text",
 		"`docs/huge.txt`: larger than 32 MiB",
 		"`docs/latin.txt`, `docs/program`: not text in UTF-8",
-		"`docs/paper.PDF`: .pdf is not Markdown",
+		"`docs/paper.ODT`: .odt is not Markdown",
 		"`docs/.git/`: a folder that a tool keeps",
 		"`docs/nested.html`: its HTML cannot be read",
 		"`docs/nested.md`: its Markdown nests",
@@ -76,7 +76,7 @@ func TestNothingToResearch(t *testing.T) {
 		question, want string
 	}{
 		{nil, crashQuestion, "there are no documents"},
-		{files{"paper.pdf": "%PDF"}, crashQuestion, `skipped "paper.pdf" (.pdf is not`},
+		{files{"paper.odt": "PK"}, crashQuestion, `skipped "paper.odt" (.odt is not`},
 		{files{"jobs.md": jobsPage}, "", "there is no question"},
 		{files{"jobs.md": jobsPage}, " ?\n", "there is no question"},
 		{files{"jobs.md": jobsPage}, strings.Repeat("why ", 3000), "longer than 8 KiB"},

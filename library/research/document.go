@@ -46,6 +46,8 @@ func readerFor(name string) reader {
 		return readMarkdown
 	case "", ".txt", ".text", ".rst", ".adoc", ".asciidoc", ".org", ".log":
 		return readText
+	case ".pdf":
+		return readPDF
 	}
 	return nil
 }
@@ -59,13 +61,16 @@ func isHTML(name string) bool {
 func parse(name string, data []byte) (*document, error) {
 	read := readerFor(name)
 	if read == nil {
-		return nil, errors.New("not Markdown, text or HTML")
+		return nil, errors.New("not Markdown, text, HTML or PDF")
 	}
-	text, err := decode(name, data)
-	if err != nil {
-		return nil, err
+	if !strings.EqualFold(path.Ext(name), ".pdf") {
+		text, err := decode(name, data)
+		if err != nil {
+			return nil, err
+		}
+		data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	}
-	doc, err := read([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))))
+	doc, err := read(data)
 	if err == nil && len(doc.blocks) == 0 {
 		err = errors.New("holds no text")
 	}

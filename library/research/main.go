@@ -1,7 +1,8 @@
 // Package research is the tool behind the deep-research plugin. It runs inside
 // the sandbox, in a job's workspace, as three steps: collect numbers the input
 // documents, brief quotes those that bear on the question, and check compares
-// each quotation with its source.
+// each quotation with its source. For a model, text prints a document's words,
+// and check reviews the whole report against the sources that stdin lists.
 //
 // No step changes an input, and none writes a sentence about the subject: what
 // the brief says of it is quoted. The same inputs and question give the same
@@ -10,6 +11,7 @@ package research
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -18,7 +20,7 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 )
 
-const usage = "usage: kraal-research collect TEMPLATE | brief | check"
+const usage = "usage: kraal-research collect TEMPLATE | brief | check | text FILE"
 
 // Main runs kraal-research with the arguments that follow the program's name,
 // and returns its exit status. The workspace is the current folder, and the
@@ -33,7 +35,17 @@ func Main(args []string) int {
 	case len(args) == 1 && args[0] == "brief":
 		step = brief
 	case len(args) == 1 && args[0] == "check":
-		step = func(workspace *os.Root, _ string) (string, error) { return check(workspace) }
+		step = func(workspace *os.Root, question string) (string, error) {
+			evidence, err := io.ReadAll(os.Stdin)
+			if err != nil {
+				return "", err
+			} else if len(evidence) == 0 {
+				return check(workspace)
+			}
+			return review(workspace, evidence, question)
+		}
+	case len(args) == 2 && args[0] == "text":
+		step = func(*os.Root, string) (string, error) { return plainText(args[1]) }
 	default:
 		fmt.Fprintln(os.Stderr, usage)
 		return 2

@@ -25,6 +25,7 @@ type source struct {
 	Number int    `json:"number"` // from 1, in the order of the list
 	Path   string `json:"path"`
 	SHA256 string `json:"sha256"`
+	URL    string `json:"url,omitempty"` // of a page that was fetched
 }
 
 type skipped struct {

@@ -1,0 +1,42 @@
+package research
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// readPDF leaves the format to Poppler's pdftotext.
+func readPDF(data []byte) (*document, error) {
+	convert := exec.Command("pdftotext", "-enc", "UTF-8", "-", "-") //nolint:noctx // the sandbox bounds its time
+	convert.Stdin = bytes.NewReader(data)
+	text, err := convert.Output()
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, errors.New("reading a PDF needs pdftotext, from Poppler, on the worker")
+	} else if err != nil {
+		return nil, errors.New("a PDF that is damaged or locked")
+	}
+	// Ligatures become their letters, and a page ends a paragraph.
+	return readText(bytes.ReplaceAll(norm.NFKC.Bytes(text), []byte("\f"), []byte("\n\n")))
+}
+
+// plainText returns a document as the check reads it, a block to a paragraph.
+func plainText(name string) (string, error) {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return "", err
+	}
+	doc, err := parse(name, data)
+	if err != nil {
+		return "", err
+	}
+	paragraphs := make([]string, len(doc.blocks))
+	for i, b := range doc.blocks {
+		paragraphs[i] = b.text
+	}
+	return strings.Join(paragraphs, "\n\n"), nil
+}

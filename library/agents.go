@@ -31,6 +31,8 @@ type Profile struct {
 	Model  string   `json:"model,omitempty"` // the name of a model profile
 	Prompt Prompt   `json:"prompt,omitzero"`
 	Tools  []string `json:"tools,omitempty"` // canonical, sorted
+	Daily  Budget   `json:"daily,omitzero"`  // for all its jobs together
+	Web    *Web     `json:"web,omitempty"`
 }
 
 // SetAgent changes an agent's profile. A nil field stays as it is; an empty
@@ -39,6 +41,7 @@ type SetAgent struct {
 	Agent       string   `json:"agent"`
 	Model       *string  `json:"model,omitempty"`
 	Prompt      *Prompt  `json:"prompt,omitempty"`
+	Daily       *Budget  `json:"daily,omitempty"`
 	AddTools    []string `json:"add_tools,omitempty"`
 	RemoveTools []string `json:"remove_tools,omitempty"`
 }
@@ -56,7 +59,13 @@ func (c SetAgent) Decide(s *State, _ time.Time) ([]events.Payload, error) {
 	if c.Prompt != nil {
 		now.Prompt = *c.Prompt
 	}
-	var err error
+	if c.Daily != nil {
+		now.Daily = *c.Daily
+	}
+	err := now.Daily.Validate()
+	if err != nil {
+		return nil, err
+	}
 	if now.Tools, err = c.tools(s, was.Tools); err != nil {
 		return nil, err
 	}
@@ -64,7 +73,7 @@ func (c SetAgent) Decide(s *State, _ time.Time) ([]events.Payload, error) {
 	case len(now.Model) > maxName || len(now.Prompt.Text)+len(now.Prompt.Path) > MaxInlinePrompt || len(now.Tools) > maxCustomTools:
 		return nil, problem.New(problem.TooLarge, "an agent may have a model name of %d bytes, an inline prompt of %d and %d added tools at most",
 			maxName, MaxInlinePrompt, maxCustomTools).WithHint("`kraal agent set` stores a longer prompt as a file")
-	case s.Settings[c.Agent] != nil && now.Model == was.Model && now.Prompt == was.Prompt && slices.Equal(now.Tools, was.Tools):
+	case s.Settings[c.Agent] != nil && now.Model == was.Model && now.Prompt == was.Prompt && now.Daily == was.Daily && slices.Equal(now.Tools, was.Tools):
 		return nil, nil
 	}
 	return []events.Payload{&AgentChanged{Agent: c.Agent, Profile: now}}, nil
@@ -99,7 +108,9 @@ type AgentInfo struct {
 	Model    string   `json:"model"`
 	Skills   []string `json:"skills"`       // bound by its role
 	Added    []string `json:"custom_tools"` // by an operator
-	Stored   Prompt   `json:"-"`            // package load reads it
+	Daily    Budget   `json:"daily_budget,omitzero"`
+	Web      *Web     `json:"web,omitempty"`
+	Stored   Prompt   `json:"-"` // package load reads it
 }
 
 // AgentDetail is an agent with its prompt and all of its tools.
@@ -114,6 +125,7 @@ type AgentDetail struct {
 func (s *State) Profile(agent string) AgentInfo {
 	l := s.lens(agent)
 	info := AgentInfo{Name: agent, Model: l.own.Model, Skills: []string{}, Added: append([]string{}, l.own.Tools...), Stored: l.own.Prompt}
+	info.Daily, info.Web = l.own.Daily, l.own.Web
 	if role := l.role; role != nil {
 		info.Nickname, info.Plugin, info.Model = role.Nickname, l.roleFrom.Name, cmp.Or(info.Model, role.Model)
 		info.Skills = append(info.Skills, role.Skills...)

@@ -1,6 +1,10 @@
 package library
 
-import "github.com/kraal/kraal/events"
+import (
+	"time"
+
+	"github.com/kraal/kraal/events"
+)
 
 // Payloads returns a zero value of each event type of the library family.
 func Payloads() []events.Payload {
@@ -10,7 +14,7 @@ func Payloads() []events.Payload {
 		&PluginEnabled{}, &PluginDisabled{}, &PluginInherited{},
 		&SkillPinned{}, &SkillBlocked{}, &SkillUnblocked{},
 		&SkillGranted{}, &SkillRevoked{},
-		&LessonAdded{}, &LessonRetired{},
+		&LessonAdded{}, &LessonRenewed{}, &LessonRetired{},
 		&AgentChanged{},
 	}
 }
@@ -106,6 +110,19 @@ type LessonAdded struct {
 	Agent string `json:"agent"`
 	Skill string `json:"skill"`
 	Text  string `json:"text"`
+
+	// A learned lesson has these too, as in Lesson.
+	Round       string     `json:"round,omitempty"`
+	Evidence    []string   `json:"evidence,omitempty"`
+	ReviewAfter *time.Time `json:"review_after,omitempty"`
+	Digest      string     `json:"digest,omitempty"`
+}
+
+// LessonRenewed records that a learned lesson still holds.
+type LessonRenewed struct {
+	ID          string    `json:"id"`
+	ReviewAfter time.Time `json:"review_after"`
+	Digest      string    `json:"digest"`
 }
 
 // LessonRetired takes a lesson out of the skill's view.
@@ -135,5 +152,6 @@ func (*SkillUnblocked) EventType() string   { return "skill.unblocked" }
 func (*SkillGranted) EventType() string     { return "skill.granted" }
 func (*SkillRevoked) EventType() string     { return "skill.revoked" }
 func (*LessonAdded) EventType() string      { return "lesson.added" }
+func (*LessonRenewed) EventType() string    { return "lesson.renewed" }
 func (*LessonRetired) EventType() string    { return "lesson.retired" }
 func (*AgentChanged) EventType() string     { return "agent.changed" }

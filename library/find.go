@@ -67,14 +67,19 @@ func (s *State) Search(q SearchSkills) ([]Hit, error) {
 	case q.Limit <= 0:
 		q.Limit = defaultHits
 	}
-	l, finder, inUse := s.lens(q.Agent), s.finder(), s.inUse(q.Agent)
-	viewable := func(doc int) bool {
-		f := finder.docs[doc]
-		return inUse(f.entry) == f.release && (q.Surface != Job || q.loads(f.skill)) && l.skillStatus(f.release, f.skill).Enabled
-	}
+	l, finder := s.lens(q.Agent), s.finder()
 	hits := []Hit{}
-	for _, hit := range finder.index.Search(q.Query, q.Limit, viewable) {
+	for _, hit := range finder.index.Search(q.Query, q.Limit, s.viewable(q.Viewer)) {
 		hits = append(hits, Hit{l.describe(q.Viewer, finder.docs[hit.Doc]), hit.Score})
 	}
 	return hits, nil
+}
+
+// viewable tests the finder's documents for a viewer.
+func (s *State) viewable(v Viewer) func(doc int) bool {
+	l, docs, inUse := s.lens(v.Agent), s.finder().docs, s.inUse(v.Agent)
+	return func(doc int) bool {
+		f := docs[doc]
+		return inUse(f.entry) == f.release && (v.Surface != Job || v.loads(f.skill)) && l.skillStatus(f.release, f.skill).Enabled
+	}
 }

@@ -32,8 +32,10 @@ type Lesson struct {
 	Text        string     `json:"text"`
 	Author      string     `json:"author"`
 	Added       time.Time  `json:"added"`
-	Evidence    []string   `json:"evidence"`     // job ids; a person's lesson needs none
-	ReviewAfter *time.Time `json:"review_after"` // a person's lesson has no review date
+	Evidence    []string   `json:"evidence"`         // job ids; a person's lesson needs none
+	ReviewAfter *time.Time `json:"review_after"`     // a person's lesson has no review date
+	Round       string     `json:"round,omitempty"`  // the job that learned it
+	Digest      string     `json:"digest,omitempty"` // of the skill, when it was learned or last renewed
 
 	RetiredReason string    `json:"retired_reason"` // empty while it is live
 	Retired       time.Time `json:"retired,omitzero"`
@@ -97,7 +99,11 @@ func (c RetireLesson) Decide(s *State, _ time.Time) ([]events.Payload, error) {
 func (s *State) addLesson(data *LessonAdded, event events.Event) {
 	lesson := &Lesson{
 		ID: data.ID, Skill: data.Skill, Agent: data.Agent, Text: data.Text,
-		Author: event.Actor, Added: event.Time, Evidence: []string{},
+		Author: event.Actor, Added: event.Time, Evidence: append([]string{}, data.Evidence...),
+		ReviewAfter: data.ReviewAfter, Round: data.Round, Digest: data.Digest,
+	}
+	if lesson.Round != "" {
+		lesson.Author = "dreaming"
 	}
 	s.History = append(s.History, lesson)
 	s.indexLesson(lesson)
@@ -117,14 +123,17 @@ func (s *State) retireLesson(data *LessonRetired, now time.Time) bool {
 	return lesson != nil
 }
 
+// liveLessons returns people's lessons, and then the learned ones.
 func (s *State) liveLessons(agent, skill string) []Lesson {
-	live := []Lesson{}
+	live, learned := []Lesson{}, []Lesson{}
 	for _, lesson := range s.taught[SkillSwitch{Skill: skill, Agent: agent}] {
-		if lesson.RetiredReason == "" {
+		if lesson.RetiredReason == "" && lesson.Round == "" {
 			live = append(live, *lesson)
+		} else if lesson.RetiredReason == "" {
+			learned = append(learned, *lesson)
 		}
 	}
-	return live
+	return append(live, learned...)
 }
 
 // Lesson finds one of an agent's lessons, or anyone's, by its id or a unique

@@ -207,6 +207,8 @@ func (s *State) Apply(event events.Event) error {
 		fits = s.revoke(data)
 	case *LessonAdded:
 		s.addLesson(data, event)
+	case *LessonRenewed:
+		fits = s.renewLesson(data)
 	case *LessonRetired:
 		fits = s.retireLesson(data, event.Time)
 	case *AgentChanged:

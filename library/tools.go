@@ -20,6 +20,8 @@ type ToolInfo struct {
 	// the file there to run.
 	Version *Version `json:"version"`
 	Script  string   `json:"script"`
+	// Holder is the skill, if any, in whose folder it lies, and whose grants it has.
+	Holder string `json:"holder,omitempty"`
 }
 
 // toolbox is every tool in an agent's packages, whether or not it may use them.
@@ -95,7 +97,7 @@ func (s *State) Tools(v Viewer) ([]ToolInfo, error) {
 		if r.Plugin && !l.pluginStatus(r).Enabled || t.Skill != "" && !usable(r, r.skill(t.Skill)) {
 			continue
 		}
-		info := ToolInfo{Name: t.Name, Permission: "ask", Scope: t.Scope, Script: t.Script,
+		info := ToolInfo{Name: t.Name, Permission: "ask", Scope: t.Scope, Script: t.Script, Holder: t.Skill,
 			Version: r.Version(&Skill{Name: t.Name, Dir: t.Dir})}
 		if t.Allow {
 			info.Permission = "allow"

@@ -16,7 +16,7 @@ type View struct {
 	// Route is set, and nothing below it, when the main agent asks for a
 	// skill that loads only in a job.
 	Route   *Route   `json:"route,omitempty"`
-	Lessons []Lesson `json:"lessons"` // the live ones, oldest first
+	Lessons []Lesson `json:"lessons"` // the live ones, people's first
 	Tools   []string `json:"tools,omitempty"`
 	Version *Version `json:"-"`
 	File    string   `json:"file,omitempty"` // the one that was asked for

@@ -24,6 +24,7 @@ func NewSchema() *events.Schema {
 			&JobCreated{}, &JobDue{}, &JobClaimed{}, &StepStarted{}, &StepFinished{}, &JobCheckpointed{},
 			&JobParked{}, &JobMessaged{}, &Verdict{}, &JobRequeued{},
 			&JobSucceeded{}, &JobFailed{}, &JobStopped{}, &JobRetried{}, &JobErased{},
+			&TurnRecorded{}, &BudgetRaised{}, &JobDelegated{}, &JobRejoined{},
 		},
 		ScheduleFamily: {&ScheduleSet{}, &ScheduleRemoved{}},
 		AccessFamily:   accessPayloads(),
@@ -134,11 +135,12 @@ type JobParked struct {
 }
 
 // Question is what a parked job waits for: an answer to Text, or a verdict on
-// calling Tool with Args.
+// calling Tool with Args, or the raising of the Budget that Text describes.
 type Question struct {
-	Text events.Spill[string]          `json:"text,omitzero"`
-	Tool string                        `json:"tool,omitempty"`
-	Args events.Spill[json.RawMessage] `json:"args,omitzero"`
+	Budget bool                          `json:"budget,omitempty"`
+	Text   events.Spill[string]          `json:"text,omitzero"`
+	Tool   string                        `json:"tool,omitempty"`
+	Args   events.Spill[json.RawMessage] `json:"args,omitzero"`
 }
 
 // JobMessaged sends a job text. It queues a job that waits for an answer.
@@ -166,11 +168,12 @@ type Cause string
 
 // The causes.
 const (
-	Retry    Cause = "retry"
-	Snooze   Cause = "snooze"
-	Answered Cause = "answered" // before it could park
-	Shutdown Cause = "shutdown"
-	Lost     Cause = "lost" // the worker vanished, or could not do its part
+	Retry     Cause = "retry"
+	Snooze    Cause = "snooze"
+	Answered  Cause = "answered" // before it could park
+	Shutdown  Cause = "shutdown"
+	ModelDown Cause = "model_down"
+	Lost      Cause = "lost" // the worker vanished, or could not do its part
 )
 
 // JobSucceeded ends a job well.

@@ -27,10 +27,19 @@ type Job struct {
 	// Version grows with each of the job's events.
 	Version int `json:"version"`
 
+	// A model's job has these. Entries counts those of its trajectory.
+	Model   string `json:"model,omitempty"`
+	Parent  string `json:"parent,omitempty"`
+	Usage   Usage  `json:"usage,omitzero"`
+	Budget  Budget `json:"budget,omitzero"`
+	Entries int    `json:"entries,omitempty"`
+	// OverBudget means that Question says which limit a person must raise.
+	OverBudget bool `json:"over_budget,omitempty"`
+
 	Question string    `json:"question,omitempty"`
 	Approval *Approval `json:"approval,omitempty"`
 
-	// Result is what a handler returned, or the output of the last step that is
+	// Result is what a handler returned, a model's last reply, or the output of the last step that is
 	// no check. Of more than MaxResult bytes it is the end, and Truncated is set.
 	Result    json.RawMessage `json:"result"`
 	Truncated bool            `json:"result_truncated,omitempty"`

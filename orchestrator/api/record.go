@@ -33,6 +33,8 @@ type Spec struct {
 	Draft     *library.Version `json:"draft,omitempty"`
 	Platforms []string         `json:"platforms,omitempty"` // empty: any
 
+	Charter *Charter `json:"charter,omitempty"` // of a job that has a trajectory
+
 	Template Template `json:"template,omitzero"`
 	Base     []Layer  `json:"base,omitempty"` // inputs, or an earlier job's workspace
 	Origin   Origin   `json:"origin,omitzero"`
@@ -105,6 +107,8 @@ type Record struct {
 	Checkpoints []Layer                       `json:"checkpoints,omitempty"`
 	Saves       int                           `json:"saves,omitempty"` // checkpoints outside steps
 	State       events.Spill[json.RawMessage] `json:"state,omitzero"`  // where a handler resumes
+
+	Talk *Talk `json:"talk,omitempty"` // set if Charter is
 
 	Question *Question              `json:"question,omitempty"`
 	Messages []events.Spill[string] `json:"messages,omitempty"`

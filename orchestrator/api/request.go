@@ -54,11 +54,15 @@ type Request struct {
 	After []string  `json:"after,omitempty" yaml:"after"`
 }
 
-// Policy says how a job competes for slots, and when it is given up.
+// Policy says which model a job gets, how it competes for slots, and when it is given up.
 type Policy struct {
+	// Model is the profile that carries out a task that has no steps. It defaults
+	// to the agent's. What Budget leaves out is 200 turns, two million tokens and two hours.
+	Model  string `json:"model,omitempty" yaml:"model"`
+	Budget Budget `json:"budget,omitzero" yaml:"budget"`
 	// Timeout bounds the running time of one attempt. Zero means no bound.
 	Timeout Duration `json:"timeout,omitempty" yaml:"timeout"`
-	// MaxAttempts defaults to 1 for steps and 3 for a handler.
+	// MaxAttempts defaults to 1 for steps and 3 for a model or a handler.
 	MaxAttempts int `json:"max_attempts,omitempty" yaml:"max_attempts"`
 	// Priority orders one agent's jobs, highest first.
 	Priority int `json:"priority,omitempty" yaml:"priority"`
@@ -97,7 +101,7 @@ func (r *Request) Validate() error {
 	}{
 		{"bytes in the title", len(r.Title), MaxName}, {"bytes in the key", len(r.Key), MaxName},
 		{"bytes in the kind", len(r.Kind), MaxName}, {"bytes in the concurrency key", len(r.ConcurrencyKey), MaxName},
-		{"bytes in the task", len(r.Task), MaxText}, {"steps", len(r.Steps), MaxSteps},
+		{"bytes in the model's name", len(r.Model), MaxName}, {"bytes in the task", len(r.Task), MaxText}, {"steps", len(r.Steps), MaxSteps},
 		{"skills in its steps", skills, MaxSkills}, {"jobs in after", len(r.After), MaxAfter}, {"attempts", r.MaxAttempts, MaxAttempts},
 	} {
 		if limit.size > limit.max {
@@ -111,8 +115,12 @@ func (r *Request) Validate() error {
 		return invalid("the job has both steps and the kind %q", r.Kind).WithHint("a handler's job takes args, not steps")
 	case !handler && r.Args != nil:
 		return invalid("the job has args but no kind").WithHint("a script's args belong in its step")
-	case !handler && len(r.Steps) == 0 && r.Template == "":
-		return invalid("the job has nothing to run").WithHint("give it steps, a --skill and --script, or a --template")
+	case r.Model != "" && (len(r.Steps) > 0 || handler && r.Kind != KindModel):
+		return invalid("the job has both a model and steps or a kind").WithHint("a model chooses its own steps, so keep one")
+	case r.Model != "" && strings.TrimSpace(r.Task) == "":
+		return invalid("the job has a model but no task").WithHint("say what it is to do")
+	case !handler && len(r.Steps) == 0 && r.Template == "" && strings.TrimSpace(r.Task) == "":
+		return invalid("the job has nothing to run").WithHint("give it steps, a --skill and --script, a --template, or a task and a --model")
 	case r.MaxAttempts < 0 || r.ConcurrencyLimit < 0 || r.Timeout < 0 || r.Delay < 0:
 		return invalid("a count or a time in the job is negative").WithHint("leave it out for the default")
 	case r.ConcurrencyLimit > 0 && r.ConcurrencyKey == "":
@@ -127,7 +135,7 @@ func (r *Request) Validate() error {
 			return fmt.Errorf("step %d: %w", i+1, err)
 		}
 	}
-	return library.ValidateAgent(cmp.Or(r.Agent, DefaultAgent))
+	return cmp.Or(r.Budget.Validate(), library.ValidateAgent(cmp.Or(r.Agent, DefaultAgent)))
 }
 
 // HasFiles reports whether r has inputs that are not uploaded yet.

@@ -23,7 +23,8 @@ func (a *app) agentCommand() *cobra.Command {
 		func(ctx context.Context, args []string) error {
 			return show(ctx, a, api.ShowAgent, api.AgentName{Agent: cmp.Or(optional(args, 0), a.agent)}, a.printAgent)
 		})
-	return group("agent", "See and set up agents", list, detail, a.setAgentCommand())
+	grant, revoke := a.webCommands()
+	return group("agent", "See and set up agents", list, detail, a.setAgentCommand(), grant, revoke)
 }
 
 func (a *app) printAgent(agent *library.AgentDetail) {
@@ -31,6 +32,8 @@ func (a *app) printAgent(agent *library.AgentDetail) {
 	a.field("nickname", agent.Nickname)
 	a.field("role from", agent.Plugin)
 	a.field("model", agent.Model)
+	a.field("daily cap", describeBudget(agent.Daily))
+	a.field("web", describeWeb(agent.Web))
 	a.field("skills", strings.Join(agent.Skills, "\n"))
 	for _, tool := range agent.Tools {
 		a.field("tool", tool.Name+" ("+tool.Permission+"): "+tool.Reason)
@@ -43,12 +46,16 @@ func (a *app) setAgentCommand() *cobra.Command {
 		cmd                       *cobra.Command
 		set                       library.SetAgent
 		model, prompt, promptFile string
+		daily                     api.Budget
 	)
 	cmd = a.command("set [NAME]", "Change an agent; an empty value goes back to its role's", "kraal agent set analyst --prompt-file role.md --add-tool crm:lookup",
 		func(ctx context.Context, args []string) error {
 			set.Agent = cmp.Or(optional(args, 0), a.viewer())
 			if cmd.Flags().Changed("model") {
 				set.Model = &model
+			}
+			if changed := cmd.Flags().Changed; changed("daily-turns") || changed("daily-tokens") || changed("daily-time") {
+				set.Daily = &daily
 			}
 			if cmd.Flags().Changed("prompt") || promptFile != "" {
 				client, err := a.connect()
@@ -71,6 +78,7 @@ func (a *app) setAgentCommand() *cobra.Command {
 	flags.StringVar(&promptFile, "prompt-file", "", "the `file` that holds its role prompt; - for stdin")
 	flags.StringArrayVar(&set.AddTools, "add-tool", nil, "a custom `tool` to give it (repeatable)")
 	flags.StringArrayVar(&set.RemoveTools, "remove-tool", nil, "a custom `tool` to take from it (repeatable)")
+	budgetFlags(cmd, "daily", "for all its jobs in a day; together these replace the cap", &daily)
 	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
 	return cmd
 }

@@ -15,7 +15,7 @@ import (
 func (a *app) jobCommand() *cobra.Command {
 	return group("job", "Submit, watch and steer jobs",
 		a.submitCommand(), a.listCommand(), a.showCommand(), a.waitCommand(), a.logsCommand(), a.inboxCommand(),
-		a.stopCommand(), a.retryCommand(), a.sendCommand(), a.approveCommand(), a.rejectCommand(), a.respawnCommand(), a.forkCommand(),
+		a.stopCommand(), a.retryCommand(), a.sendCommand(), a.approveCommand(), a.rejectCommand(), a.raiseCommand(), a.respawnCommand(), a.forkCommand(),
 		a.filesCommand(), a.checkoutCommand(), a.diffCommand(),
 	)
 }
@@ -69,6 +69,7 @@ func (a *app) printJob(job api.Job) {
 	if job.Attempt > 1 || job.MaxAttempts > 1 {
 		a.field("attempt", fmt.Sprintf("%d (up to %d in a row)", job.Attempt, job.MaxAttempts))
 	}
+	a.printTalk(job)
 	for _, step := range job.Steps {
 		line := fmt.Sprintf("%s: %s (event %d)", stepLabel(step), step.Status, step.Seq)
 		if step.Receipt != nil {
@@ -83,7 +84,9 @@ func (a *app) printJob(job api.Job) {
 	if job.Error != nil {
 		a.field("error", explain(job.Error))
 	}
-	if job.Kind != api.KindSteps && string(job.Result) != "null" {
+	if reply, ok := modelReply(job); ok {
+		a.field("result", reply)
+	} else if job.Kind != api.KindSteps && string(job.Result) != "null" {
 		a.field("result", string(job.Result))
 	}
 	for _, artifact := range job.Artifacts {
@@ -128,7 +131,7 @@ func (w outputLines) Write(p []byte) (int, error) {
 
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
-	cmd := a.command("logs ID", "Print all that a job's steps wrote", "kraal job logs 3f2a9c1e --follow", func(ctx context.Context, args []string) error {
+	cmd := a.command("logs ID", "Print all that a job's steps wrote, or its model's trajectory", "kraal job logs 3f2a9c1e --follow", func(ctx context.Context, args []string) error {
 		client, err := a.connect()
 		if err != nil {
 			return err
@@ -141,10 +144,12 @@ func (a *app) logsCommand() *cobra.Command {
 				Began: func(_ api.Job, began api.JobStep) { *step = began.Number },
 			}
 		}
-		if !follow {
-			return client.Logs(ctx, args[0], observer)
+		trail := &trail{app: a, whole: true}
+		if follow {
+			_, err = trail.follow(ctx, args[0], observer)
+		} else if err = client.Logs(ctx, args[0], observer); err == nil {
+			err = trail.catchUp(ctx, args[0])
 		}
-		_, err = client.Follow(ctx, args[0], observer)
 		return err
 	})
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job finishes or asks something")

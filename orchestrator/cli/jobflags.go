@@ -48,11 +48,13 @@ func (f *jobFlags) bind(a *app, cmd *cobra.Command) {
 	flags.StringVar(&over.Title, "title", "", "what lists call the job")
 	flags.StringVar(&over.Template, "template", "", "the `plugin` whose workspace template and workflow to use")
 	flags.StringArrayVar(&over.Inputs, "input", nil, "a file or folder at this `path` to put in the workspace (repeatable)")
+	flags.StringVar(&over.Model, "model", "", "the `profile`, or provider/name, of the model that is to do the task (default the agent's)")
+	budgetFlags(cmd, "max", "before the job is parked", &over.Budget)
 	flags.StringVar(&over.Key, "key", "", "submitting the same request with this key again returns the same job")
 	flags.StringVar(&over.Kind, "kind", "", "the Go handler that is to run the job")
 	flags.StringVar(&f.args, "args", "", "the handler's arguments, as `JSON`")
 	flags.TextVar(&over.Timeout, "timeout", over.Timeout, "the longest `time` that an attempt may run, such as 10m")
-	flags.IntVar(&over.MaxAttempts, "max-attempts", 0, "how often to try (default 1, or 3 for a handler)")
+	flags.IntVar(&over.MaxAttempts, "max-attempts", 0, "how often to try (default 1, or 3 for a model or a handler)")
 	flags.IntVar(&over.Priority, "priority", 0, "the agent's jobs start highest first")
 	flags.StringVar(&over.ConcurrencyKey, "concurrency-key", "", "the agent's jobs with this key run one at a time")
 	flags.IntVar(&over.ConcurrencyLimit, "concurrency-limit", 0, "or this many at a time")
@@ -80,6 +82,7 @@ func (f *jobFlags) request(a *app, args []string, skipped int) (r api.Request, e
 	r.Template, r.Key, r.Kind = cmp.Or(over.Template, r.Template), cmp.Or(over.Key, r.Key), cmp.Or(over.Kind, r.Kind)
 	r.Timeout, r.MaxAttempts = cmp.Or(over.Timeout, r.Timeout), cmp.Or(over.MaxAttempts, r.MaxAttempts)
 	r.ConcurrencyKey, r.ConcurrencyLimit = cmp.Or(over.ConcurrencyKey, r.ConcurrencyKey), cmp.Or(over.ConcurrencyLimit, r.ConcurrencyLimit)
+	r.Model, r.Budget = cmp.Or(over.Model, r.Model), over.Budget.Or(r.Budget)
 	r.Inputs, r.After = append(r.Inputs, over.Inputs...), append(r.After, over.After...)
 	if f.cmd.Flags().Changed("priority") {
 		r.Priority = over.Priority

@@ -31,6 +31,9 @@ kraal run -f job.yaml --out results`,
 			if err == nil {
 				job, err = a.attend(ctx, job)
 			}
+			if reply, ok := modelReply(job); ok && !a.json {
+				a.say("%s", reply)
+			}
 			if err == nil && job.Status.Finished() {
 				err = a.saveArtifacts(ctx, job, out)
 			}
@@ -51,7 +54,7 @@ func (a *app) attend(ctx context.Context, job api.Job) (api.Job, error) {
 	observer, said := a.observer(), "it waits for a free slot"
 	observer.Idle = func(job api.Job) bool {
 		if job.Status == api.WaitingOnUser {
-			return isTerminal(os.Stdin) && a.askInPlace(following, job)
+			return !job.OverBudget && isTerminal(os.Stdin) && a.askInPlace(following, job)
 		}
 		if job.Why != "" && job.Why != said {
 			said = job.Why
@@ -59,7 +62,7 @@ func (a *app) attend(ctx context.Context, job api.Job) (api.Job, error) {
 		}
 		return true
 	}
-	followed, err := a.client.Follow(following, job.ID, observer)
+	followed, err := (&trail{app: a}).follow(following, job.ID, observer)
 	if following.Err() == nil {
 		return followed, err
 	}
@@ -143,6 +146,8 @@ func outcome(job api.Job) string {
 		return fmt.Sprintf("job %s succeeded in %s", id, job.FinishedAt.Sub(job.StartedAt).Round(time.Millisecond))
 	case job.Status == api.Failed:
 		return fmt.Sprintf("job %s failed: %s", id, explain(job.Error))
+	case job.OverBudget:
+		return fmt.Sprintf("job %s is parked: %s", id, job.Question)
 	case job.Approval != nil:
 		return fmt.Sprintf("job %s waits for approval to call %s with %s (hint: `kraal job approve %s`, or reject)", id, job.Approval.Tool, job.Approval.Args, id)
 	case job.Status == api.WaitingOnUser:

@@ -39,23 +39,32 @@ func (v *libraryView) follow(ctx context.Context, log *stream.Log) error {
 	})
 }
 
-// version finds a skill's bytes, once the view has reached the event seq.
-func (v *libraryView) version(ctx context.Context, seq uint64, use api.SkillUse) (*library.Version, error) {
+// read calls do with the library, once the view has reached the event seq.
+func (v *libraryView) read(ctx context.Context, seq uint64, do func(*library.State) error) error {
 	for {
 		v.mu.RLock()
-		version, found := v.state.Version(use.Name, use.Digest)
-		reached, moved := v.seq >= seq, v.moved
-		v.mu.RUnlock()
-		switch {
-		case reached && found:
-			return version, nil
-		case reached:
-			return nil, problem.New(problem.Damaged, "the log has no version %.12s of %s", use.Digest, use.Name).WithHint("run `kraal audit verify`")
+		if v.seq >= seq {
+			defer v.mu.RUnlock()
+			return do(v.state)
 		}
+		moved := v.moved
+		v.mu.RUnlock()
 		select {
 		case <-moved:
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
+}
+
+// version finds a skill's bytes.
+func (v *libraryView) version(ctx context.Context, seq uint64, use api.SkillUse) (version *library.Version, err error) {
+	err = v.read(ctx, seq, func(lib *library.State) error {
+		var found bool
+		if version, found = lib.Version(use.Name, use.Digest); !found {
+			return problem.New(problem.Damaged, "the log has no version %.12s of %s", use.Digest, use.Name).WithHint("run `kraal audit verify`")
+		}
+		return nil
+	})
+	return version, err
 }

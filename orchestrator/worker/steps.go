@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -145,62 +144,72 @@ func (s *steps) ask(ctx context.Context, j *Job, step api.Step, out *output) (re
 }
 
 func (s *steps) script(ctx context.Context, j *Job, step api.Step, out *output) (script.Result, error) {
-	folder, err := j.Workspace(ctx)
+	run, _ := j.assigned.Job.LastRun()
+	grantee := ""
+	if step.Script != "" {
+		grantee = run.Skills[0].Name
+	}
+	request, err := s.request(ctx, j, step, grantee)
 	if err != nil {
 		return script.Result{}, err
 	}
-	a := j.assigned
-	if a.Error != nil {
-		return script.Result{}, trouble(a.Error)
+	request.Run, request.Stdout, request.Stderr = runNumber(j.assigned.Job), &out.stdout, &out.stderr
+	versions := make([]*library.Version, len(run.Skills))
+	for i, use := range run.Skills {
+		if versions[i] = j.assigned.Job.Draft; versions[i] == nil || versions[i].Name != use.Name {
+			if versions[i], err = s.library.version(ctx, j.assigned.Library, use); err != nil {
+				return script.Result{}, trouble(err)
+			}
+		}
 	}
-	request := script.Request{
-		Folder: folder, Run: runNumber(a.Job), JobID: a.Job.ID, Script: step.Script, Args: step.Args, Shell: step.Run,
-		Stdin: step.Stdin, WorkingDir: step.WorkingDir, Timeout: time.Duration(step.Timeout), Stdout: &out.stdout, Stderr: &out.stderr,
-	}
-	if a.Job.Timeout > 0 {
-		// The job's limit stands in for the default one, and its context ends first.
-		request.DefaultTimeout = time.Duration(a.Job.Timeout) + api.Grace
-	}
-	if request.Task, err = j.Task(ctx); err != nil {
-		return script.Result{}, err
-	}
-	if request.Skills, err = s.skills(ctx, a); err != nil {
+	if request.Skills, err = s.unpack(ctx, versions); err != nil {
 		return script.Result{}, trouble(err)
-	}
-	if step.Script != "" {
-		grant := a.Grants[request.Skills[0].Name]
-		request.Hosts, request.Secrets = grant.Hosts, grant.Secrets
-	}
-	request.ServerGrants = map[string]script.Grant{}
-	for skill, grant := range a.Grants {
-		request.ServerGrants[skill] = script.Grant(grant)
 	}
 	return script.Run(ctx, s.sandbox, request)
 }
 
-// skills puts the running step's skills on disk.
-func (s *steps) skills(ctx context.Context, a api.Assignment) ([]script.Skill, error) {
+// request begins the request for a step, which gets the grants of the skill grantee.
+func (s *steps) request(ctx context.Context, j *Job, step api.Step, grantee string) (script.Request, error) {
+	folder, err := j.Workspace(ctx)
+	if err != nil {
+		return script.Request{}, err
+	}
+	a := j.assigned
+	if a.Error != nil {
+		return script.Request{}, trouble(a.Error)
+	}
+	request := script.Request{
+		Folder: folder, JobID: a.Job.ID, Script: step.Script, Args: step.Args, Shell: step.Run,
+		Stdin: step.Stdin, WorkingDir: step.WorkingDir, Timeout: time.Duration(step.Timeout),
+		Hosts: a.Grants[grantee].Hosts, Secrets: a.Grants[grantee].Secrets, ServerGrants: map[string]script.Grant{},
+	}
+	if a.Job.Timeout > 0 && a.Job.Talk == nil {
+		// The job's limit stands in for the default one, and its context ends first.
+		request.DefaultTimeout = time.Duration(a.Job.Timeout) + api.Grace
+	}
+	for skill, grant := range a.Grants {
+		request.ServerGrants[skill] = script.Grant(grant)
+	}
+	request.Task, err = j.Task(ctx)
+	return request, err
+}
+
+// unpack puts skills on disk.
+func (s *steps) unpack(ctx context.Context, versions []*library.Version) ([]script.Skill, error) {
 	cache, err := s.cache()
 	if err != nil {
 		return nil, err
 	}
-	run, _ := a.Job.LastRun()
-	skills := make([]script.Skill, len(run.Skills))
-	for i, use := range run.Skills {
-		version := cmp.Or(a.Job.Draft, &library.Version{})
-		if version.Name != use.Name {
-			if version, err = s.library.version(ctx, a.Library, use); err != nil {
-				return nil, err
-			}
-		}
+	skills := make([]script.Skill, len(versions))
+	for i, version := range versions {
 		if !filepath.IsLocal(version.Root) || !filepath.IsLocal(version.Dir) {
-			return nil, problem.New(problem.Invalid, "the skill %s lies outside its package", use.Name).WithHint("add it again")
+			return nil, problem.New(problem.Invalid, "the skill %s lies outside its package", version.Name).WithHint("add it again")
 		}
 		dir, err := cache.Package(ctx, version.Pack)
 		if err != nil {
 			return nil, err
 		}
-		skills[i] = script.Skill{Name: use.Name, Root: filepath.Join(dir, version.Root), Dir: version.Dir}
+		skills[i] = script.Skill{Name: version.Name, Root: filepath.Join(dir, version.Root), Dir: version.Dir}
 	}
 	return skills, nil
 }

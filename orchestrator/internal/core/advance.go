@@ -60,7 +60,7 @@ func advance(job *api.Record, e events.Event) bool {
 
 	case *api.JobMessaged:
 		job.Messages = append(slices.Clip(job.Messages), data.Text)
-		if was == api.WaitingOnUser && job.Question.Tool == "" {
+		if was == api.WaitingOnUser && job.Question.Tool == "" && !job.Question.Budget {
 			job.Status, job.Question = api.Queued, nil
 		}
 		return !was.Finished()
@@ -77,6 +77,11 @@ func advance(job *api.Record, e events.Event) bool {
 			job.Failures, job.Spent = job.Failures+1, 0
 		case api.Snooze, api.Answered:
 			spend(job, e)
+		case api.ModelDown:
+			if job.Talk == nil {
+				return false
+			}
+			editTalk(job).Outages++
 		case api.Lost:
 			job.Lost++
 		case api.Shutdown:
@@ -86,7 +91,7 @@ func advance(job *api.Record, e events.Event) bool {
 
 	case *api.JobSucceeded:
 		job.Result = data.Result
-		return finish(job, e, api.Succeeded, nil) && running && job.NextStep() > len(job.Plan)
+		return finish(job, e, api.Succeeded, nil) && running && complete(job)
 
 	case *api.JobFailed:
 		return finish(job, e, api.Failed, data.Error)
@@ -97,6 +102,10 @@ func advance(job *api.Record, e events.Event) bool {
 	case *api.JobRetried:
 		job.Status, job.Blockers = restingStatus(job.Spec, job.Handover), data.Blockers
 		job.FinishedAt, job.Error, job.Pins = never, nil, nil
+		if job.Talk != nil {
+			talk := editTalk(job)
+			talk.Outages, talk.Skills = 0, nil
+		}
 		job.Earlier, job.Failures, job.Lost, job.Spent = job.Attempt, 0, 0, 0
 		return (was == api.Failed || was == api.Stopped) && !job.Erased
 
@@ -104,7 +113,12 @@ func advance(job *api.Record, e events.Event) bool {
 		job.Erased = true
 		return was.Finished()
 	}
-	return false
+	return advanceTalk(job, e)
+}
+
+// complete reports whether a job has done all of its steps and passed its checks.
+func complete(job *api.Record) bool {
+	return job.NextStep() > len(job.Plan) && (job.Talk == nil || len(job.Charter.Gates) == 0 || job.Talk.Checked)
 }
 
 func finish(job *api.Record, e events.Event, status api.Status, err *api.Error) (legal bool) {
@@ -114,6 +128,9 @@ func finish(job *api.Record, e events.Event, status api.Status, err *api.Error) 
 	}
 	job.Status, job.Error, job.FinishedAt = status, err, e.Time
 	job.ReadyAt, job.Blockers, job.Question = never, nil, nil
+	if children(job) != nil {
+		editTalk(job).Children = nil
+	}
 	return legal
 }
 

@@ -75,6 +75,9 @@ func (s *State) applyToJob(e events.Event, changed func(*api.Record)) error {
 			ID: e.Job, Spec: &created.Spec, Status: restingStatus(&created.Spec, nil), Seq: e.Seq, CreatedAt: e.Time,
 			ReadyAt: created.ReadyAt, Blockers: created.Blockers, Schedule: created.Tick.Schedule,
 		}
+		if created.Charter != nil {
+			job.Talk = &api.Talk{Budget: created.Budget}
+		}
 		s.ticked(&job, created.Tick)
 		s.Turns[job.Agent] += 0 // an agent exists once it is named
 	} else {
@@ -95,8 +98,17 @@ func (s *State) applyToJob(e events.Event, changed func(*api.Record)) error {
 	s.Totals[job.Status]++
 	s.put(&job)
 	changed(&job)
-	if _, claimed := e.Data.(*api.JobClaimed); claimed {
+	switch data := e.Data.(type) {
+	case *api.JobCreated:
+		if job.Kind == api.KindDream && job.Charter != nil {
+			s.noteDream(&job)
+		}
+	case *api.JobClaimed:
 		s.queue.served(job.Agent, e.Seq)
+	case *api.TurnRecorded:
+		s.charge(job.Agent, data.Usage, e.Time)
+	case *api.JobSucceeded, *api.JobFailed, *api.JobStopped:
+		s.noteSignal(&job)
 	}
 	if job.Status.Finished() && s.dependants[job.ID] != nil {
 		s.unblock(&job, changed)
@@ -118,7 +130,7 @@ func (s *State) unblock(finished *api.Record, changed func(*api.Record)) {
 	for _, id := range slices.Collect(maps.Keys(s.dependants[finished.ID])) {
 		job := *s.jobs[id]
 		job.Blockers = slices.DeleteFunc(slices.Clone(job.Blockers), func(blocker string) bool { return blocker == finished.ID })
-		if finished.Status != api.Succeeded {
+		if finished.Status != api.Succeeded && children(&job) == nil {
 			job.Blockers, job.ReadyAt = nil, never
 		}
 		s.put(&job)

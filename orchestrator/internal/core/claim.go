@@ -140,7 +140,7 @@ func (d *decider) end(end *api.End) error {
 		d.lose(end.Trouble.Brief(), backoff(d.job.ID, min(d.job.Lost, 5)))
 	case end.Requeue == api.Snooze, end.Requeue == api.Shutdown:
 		d.emit(&api.JobRequeued{Cause: end.Requeue, ReadyAt: d.after(time.Duration(end.Delay))})
-	case end.Requeue != "" || d.job.NextStep() <= len(d.job.Plan):
+	case end.Requeue != "" || !complete(&d.job):
 		return problem.New(problem.Invalid, "job %s cannot end so at step %d", d.job.ID, d.job.NextStep())
 	default:
 		d.emit(&api.JobSucceeded{Result: end.Result})

@@ -17,6 +17,7 @@ type Stop struct{ Job string }
 func (c Stop) decide(d *decider) error {
 	err := d.find(c.Job)
 	if err == nil && !d.job.Status.Finished() {
+		d.stopChildren()
 		d.emit(&api.JobStopped{})
 	}
 	return err
@@ -131,6 +132,8 @@ func (s *State) Why(job *api.Record, rules Rules) string {
 		return "it waits for job " + api.ShortID(job.Blockers[0])
 	case len(job.Blockers) > 1:
 		return fmt.Sprintf("it waits for job %s and %d more", api.ShortID(job.Blockers[0]), len(job.Blockers)-1)
+	case !job.ReadyAt.IsZero() && job.Talk != nil && job.Talk.Outages > 0 && job.Error != nil:
+		return job.Error.Message + "; it tries again at " + job.ReadyAt.Format(time.RFC3339)
 	case !job.ReadyAt.IsZero():
 		return "it is delayed until " + job.ReadyAt.Format(time.RFC3339)
 	case job.Status != api.Queued:

@@ -37,6 +37,8 @@ type Ledger struct {
 	Totals    map[api.Status]int          `json:"totals"`
 	Turns     map[string]uint64           `json:"turns"` // the event of each agent's latest claim
 	Schedules map[string]*api.ScheduleSet `json:"schedules"`
+	Days      map[string]Day              `json:"days,omitempty"`   // by agent
+	Dreams    map[string]Dreams           `json:"dreams,omitempty"` // by agent
 	Access    Access                      `json:"access"`
 	Requests  []request                   `json:"requests,omitempty"` // recent ones, oldest first
 }
@@ -192,7 +194,7 @@ func (s *State) put(job *api.Record) {
 		s.timers.Delete(timer{at: old.ReadyAt, job: old.ID})
 		s.timers.Delete(timer{job: old.ID})
 		s.claims.remove(old.Claim.Worker, old.ID)
-		for _, earlier := range old.After {
+		for _, earlier := range awaited(old) {
 			s.dependants.remove(earlier, old.ID)
 		}
 	}
@@ -208,7 +210,7 @@ func (s *State) put(job *api.Record) {
 		s.claims.add(job.Claim.Worker, job.ID)
 	}
 	if job.Status == api.Waiting {
-		for _, earlier := range job.After {
+		for _, earlier := range awaited(job) {
 			s.dependants.add(earlier, job.ID)
 		}
 	}

@@ -125,6 +125,9 @@ func (d *decider) blockers(agent string, after []string) (unfinished []string, d
 
 // admit completes a spec from the library, or says which rule bars it.
 func admit(lib *library.State, spec api.Spec) (api.Spec, error) {
+	if err := admitModel(lib, &spec); err != nil {
+		return spec, err
+	}
 	if spec.Kind == api.KindSteps {
 		spec.MaxAttempts = cmp.Or(spec.MaxAttempts, 1)
 	}
@@ -164,7 +167,9 @@ func admitTemplate(lib *library.State, spec *api.Spec) error {
 	if spec.Origin.Job == "" {
 		spec.Template = api.Template{Plugin: template.Plugin, Digest: template.Digest, Pack: template.Pack}
 	}
-	if spec.Kind != api.KindSteps || spec.Origin.Fork {
+	if spec.Kind == api.KindModel {
+		return admitGates(lib, spec, template.Checks)
+	} else if spec.Kind != api.KindSteps || spec.Origin.Fork {
 		return nil
 	}
 	spec.Workflow, spec.Checks = template.Checks, len(template.Checks)

@@ -38,6 +38,14 @@ func (s *State) blocked(job *api.Record) error {
 	if len(job.Pins) == 0 {
 		return nil
 	}
+	if job.Talk != nil {
+		for _, use := range job.Talk.Skills {
+			if s.Library.IsBlocked(use.Name, use.Digest) {
+				_, err := admitSkill(s.Library, job.Spec, use.Name, use.Digest)
+				return err
+			}
+		}
+	}
 	for _, names := range job.Plan[min(job.NextStep()-1, len(job.Plan)):] {
 		for _, name := range names {
 			if digest := job.Pins[name]; digest != "" && s.Library.IsBlocked(name, digest) {
@@ -74,10 +82,13 @@ func (c Wake) decide(d *decider) error {
 	}
 	d.about(d.jobs[t.job])
 	if err := cmp.Or(c.Refused, d.blocked(&d.job)); err != nil {
+		d.stopChildren()
 		d.emit(&api.JobFailed{Error: problem.From(err)})
 		return nil
 	}
-	if d.job.Status == api.Waiting {
+	if children(&d.job) != nil {
+		return d.rejoin()
+	} else if d.job.Status == api.Waiting {
 		return d.handOver()
 	}
 	d.emit(&api.JobDue{})

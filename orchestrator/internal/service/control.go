@@ -39,6 +39,7 @@ func (s *Service) serveControl() {
 		})
 	})
 	serve(s, api.StopJobs, s.stopAll)
+	s.serveTalk()
 }
 
 // control commits an action on one of the caller's jobs, and returns the job.

@@ -61,7 +61,7 @@ func (s *Service) serveLibrary() {
 
 func (s *Service) serveSkills(content *load.Reader) {
 	query(s, api.ListSkills, func(r *library.ListSkills) *string { return &r.Agent }, (*library.State).Skills)
-	query(s, api.SearchSkills, func(r *library.SearchSkills) *string { return &r.Agent }, (*library.State).Search)
+	s.SearchBy(nil)
 	query(s, api.ShowCatalog, func(r *api.CatalogRequest) *string { return &r.Agent }, func(lib *library.State, r api.CatalogRequest) (library.Catalog, error) {
 		return lib.Catalog(r.Viewer, r.Budget)
 	})
@@ -104,6 +104,7 @@ func (s *Service) serveSkills(content *load.Reader) {
 }
 
 func (s *Service) serveLessons() {
+	s.DreamWith("")
 	query(s, api.ListLessons, named, func(lib *library.State, r api.Named) ([]library.Lesson, error) { return lib.Lessons(r.Agent, r.Name) })
 	change(s, api.AddLesson, func(lib *library.State, r library.AddLesson) (library.Lesson, error) { return lib.Lesson("", r.ID) })
 	change(s, api.RetireLesson, func(lib *library.State, r library.RetireLesson) (library.Lesson, error) {
@@ -132,6 +133,12 @@ func (s *Service) serveAgents(content *load.Reader) {
 			return nil, err
 		}
 		return show(ctx, name)
+	})
+	serve(s, api.GrantWeb, func(ctx context.Context, call Call, r library.GrantWeb) (*library.AgentDetail, error) {
+		if err := s.once(ctx, call, core.ChangeLibrary{Command: r}); err != nil {
+			return nil, err
+		}
+		return show(ctx, r.Agent)
 	})
 	serve(s, api.SetAgent, func(ctx context.Context, call Call, r library.SetAgent) (*library.AgentDetail, error) {
 		if err := s.once(ctx, call, core.ChangeLibrary{Command: r}); err != nil {

@@ -64,7 +64,10 @@ func (s *Service) view(ctx context.Context, job *api.Record, brief bool) (api.Jo
 	if q := job.Question; q != nil && q.Tool != "" {
 		view.Approval = &api.Approval{Tool: q.Tool, Args: spilled(r, q.Args)}
 	} else if q != nil {
-		view.Question = spilled(r, q.Text)
+		view.Question, view.OverBudget = spilled(r, q.Text), q.Budget
+	}
+	if talk := job.Talk; talk != nil {
+		view.Model, view.Parent, view.Usage, view.Budget, view.Entries = job.Model, job.Charter.Parent, talk.Usage, talk.Budget, talk.Entries
 	}
 	if len(job.Runs) > 0 {
 		steps := make([]api.Step, len(job.Plan)) // those that were erased stay blank

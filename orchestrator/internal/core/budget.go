@@ -1,0 +1,84 @@
+package core
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+// Day is what an agent's jobs spent on models in one day, by UTC.
+type Day struct {
+	Date  string    `json:"date"`
+	Usage api.Usage `json:"usage"`
+}
+
+func (l *Ledger) spentOn(agent string, at time.Time) api.Usage {
+	if day := l.Days[agent]; day.Date == at.UTC().Format(time.DateOnly) {
+		return day.Usage
+	}
+	return api.Usage{}
+}
+
+func (l *Ledger) charge(agent string, usage api.Usage, at time.Time) {
+	if l.Days == nil {
+		l.Days = map[string]Day{}
+	}
+	l.Days[agent] = Day{at.UTC().Format(time.DateOnly), l.spentOn(agent, at).Plus(usage)}
+}
+
+func (d *decider) today(agent string) api.Usage { return d.spentOn(agent, d.now) }
+
+// limit returns what bars the job from another call of its model, or nil.
+func (d *decider) limit(budget api.Budget, today api.Usage) *api.Error {
+	id := api.ShortID(d.job.ID)
+	if reached := budget.Reached(d.job.Talk.Usage); reached != "" {
+		return problem.New(problem.Limit, "the job has used its budget of %s", reached).
+			WithHint("`kraal job raise %s` with a higher --max-turns, --max-tokens or --max-time", id)
+	}
+	if reached := d.Library.Profile(d.job.Agent).Daily.Reached(today); reached != "" {
+		return problem.New(problem.Limit, "the agent %s has used its daily cap of %s", d.job.Agent, reached).
+			WithHint("raise the cap with `kraal agent set`, or wait for midnight UTC; then `kraal job raise %s`", id)
+	}
+	return nil
+}
+
+// haltAtLimit parks a job that may not call its model again. Nobody watches a
+// child or a dream, so those fail; a child's parent then meets the limit itself.
+func (d *decider) haltAtLimit(today api.Usage) {
+	switch limit := d.limit(d.job.Talk.Budget, today); {
+	case limit == nil:
+	case d.job.Charter.Parent != "" || d.job.Kind != api.KindModel:
+		d.emit(&api.JobFailed{Error: limit.WithHint("what it wrote so far is kept")})
+	default:
+		d.emit(&api.JobParked{Question: api.Question{Budget: true, Text: events.Spill[string]{Value: limit.Message + "; " + limit.Hint}}})
+	}
+}
+
+// Raise changes the limits that Budget names. It is refused if it would leave a
+// parked job no room to go on.
+type Raise struct {
+	Job    string
+	Budget api.Budget
+}
+
+func (c Raise) decide(d *decider) error {
+	switch err := cmp.Or(c.Budget.Validate(), d.find(c.Job)); {
+	case err != nil:
+		return err
+	case d.job.Talk == nil:
+		return problem.New(problem.Invalid, "job %s has no model, and so no budget", api.ShortID(c.Job)).WithHint("see `kraal job show`")
+	case d.job.Status.Finished():
+		return d.wrongStatus("`kraal job retry` or `respawn` sets it going again")
+	}
+	budget, parked := c.Budget.Or(d.job.Talk.Budget), d.job.Question != nil && d.job.Question.Budget
+	if limit := d.limit(budget, d.today(d.job.Agent)); limit != nil && parked {
+		return limit
+	}
+	if parked || budget != d.job.Talk.Budget {
+		d.emit(&api.BudgetRaised{Budget: budget})
+	}
+	return nil
+}

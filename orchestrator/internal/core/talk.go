@@ -1,0 +1,172 @@
+package core
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/library"
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+const (
+	// A job waits out about an hour of its model's outage, with pauses that
+	// double up to some four minutes, and then fails.
+	maxOutages     = 22
+	outageDoubling = 8
+	longestPause   = time.Hour // however long the service asks for
+)
+
+// admitModel makes spec a model's job, if it has a task, no steps of its own,
+// and a profile or an agent with one.
+func admitModel(lib *library.State, spec *api.Spec) error {
+	if spec.Kind == api.KindSteps && len(spec.Plan) == 0 && !spec.Origin.Fork && spec.Task != (events.Spill[string]{}) {
+		if spec.Model = cmp.Or(spec.Model, lib.Profile(spec.Agent).Model); spec.Model != "" {
+			spec.Kind = api.KindModel
+		} else if spec.Template.Plugin == "" {
+			return problem.New(problem.Invalid, "the job has nothing to run its task").
+				WithHint("give it --model, steps or a --template, or run `kraal agent set --model`")
+		}
+	}
+	switch {
+	case spec.Kind == api.KindDream:
+		return problem.New(problem.Invalid, "only Kraal makes jobs of the kind %q", spec.Kind).WithHint("`kraal lesson dream` starts one")
+	case spec.Kind != api.KindModel:
+		return nil
+	}
+	if spec.Model = cmp.Or(spec.Model, lib.Profile(spec.Agent).Model); spec.Model == "" || spec.Task == (events.Spill[string]{}) {
+		return problem.New(problem.Invalid, "a model's job needs a task and a model").WithHint("give it both, and leave the kind out")
+	}
+	spec.Budget = spec.Budget.Or(api.Budget{Turns: 200, Tokens: 2_000_000, Time: api.Duration(2 * time.Hour)})
+	spec.Charter = &api.Charter{}
+	return nil
+}
+
+// admitGates refuses a job whose checks could not run, before it spends a token.
+func admitGates(lib *library.State, spec *api.Spec, checks []api.Step) error {
+	spec.Charter.Gates = checks
+	for _, check := range checks {
+		if check.Ask != "" {
+			return problem.New(problem.Invalid, "a check of the plugin %s asks a question", spec.Template.Plugin).
+				WithHint("a model's job can have only scripts and commands as checks")
+		}
+		for _, name := range check.SkillNames() {
+			version, err := lib.Admit(spec.Agent, name, "")
+			if err == nil {
+				spec.Platforms, err = narrow(spec.Platforms, version)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Turn records a worker's news of a conversation, and decides whether it goes on.
+type Turn struct {
+	Worker string
+	api.TurnReport
+}
+
+func (c Turn) decide(d *decider) error {
+	if err := d.find(c.Job); err != nil {
+		return err
+	}
+	switch claim := d.job.Claim; {
+	case claim.Number != c.Claim || claim.Worker != c.Worker || claim.Revoked:
+		return stale(c.ClaimID)
+	case d.job.Talk == nil:
+		return problem.New(problem.Invalid, "job %s has no model", c.Job)
+	case d.job.Status != api.Running || c.Progress < d.job.Progress():
+		return nil // a resend
+	case c.Outage != nil:
+		d.outage(c.Outage)
+		return nil
+	case c.Delegate != nil:
+		return d.delegate(c.Delegate)
+	}
+	today := d.today(d.job.Agent)
+	if c.Turn != nil {
+		turn := *c.Turn
+		turn.Usage.Time, turn.Skills = api.Duration(max(0, d.now.Sub(d.job.Claim.Since))), d.admitted(c.Uses)
+		today = today.Plus(turn.Usage)
+		d.emit(&turn)
+	}
+	if c.Next {
+		d.haltAtLimit(today)
+	}
+	return nil
+}
+
+// admitted returns those of the named skills that the job may use now. The
+// model learns of the others when its call is refused.
+func (d *decider) admitted(names []string) (uses []api.SkillUse) {
+	for _, name := range names {
+		if version, err := d.Library.Admit(d.job.Agent, name, d.job.Pins[name]); err == nil && version.Name == name {
+			uses = append(uses, api.SkillUse{Name: name, Digest: version.Digest})
+		}
+	}
+	return uses
+}
+
+func (d *decider) outage(outage *api.Outage) {
+	if n := d.job.Talk.Outages; n+1 < maxOutages {
+		pause := max(backoff(d.job.ID, min(n, outageDoubling)), min(time.Duration(outage.Wait), longestPause))
+		d.emit(&api.JobRequeued{Cause: api.ModelDown, Error: outage.Error.Brief(), ReadyAt: d.after(pause)})
+		return
+	}
+	d.emit(&api.JobFailed{Error: problem.New(problem.Unavailable, "after %d tries in a row, %s", maxOutages, outage.Error.Brief().Message).
+		WithHint("once the model is back, `kraal job retry` goes on from the last turn")})
+}
+
+// advanceTalk is advance for the events that only a model's job has.
+func advanceTalk(job *api.Record, e events.Event) (legal bool) {
+	if job.Talk == nil {
+		return false
+	}
+	was, talk := job.Status, editTalk(job)
+	switch data := e.Data.(type) {
+	case *api.TurnRecorded:
+		job.State, job.Saves = data.State, job.Saves+1
+		checkpoint(job, e, api.Layer{Pack: data.Checkpoint, Source: data.Source})
+		talk.Head, talk.Entries, talk.Usage = data.Link, talk.Entries+1, talk.Usage.Plus(data.Usage)
+		talk.Checked, talk.Returned = data.Kind == api.CheckEntry && !data.Failed, nil
+		if data.Usage.Turns > 0 {
+			talk.Outages = 0
+		}
+		if data.Kind == api.ReplyEntry {
+			talk.Skills = data.Skills
+		}
+		if data.Failed {
+			talk.Faults, talk.Fault = talk.Faults+1, cmp.Or(data.Fault, talk.Fault)
+		}
+		for _, skill := range data.Skills {
+			pin(job, map[string]string{skill.Name: skill.Digest})
+		}
+		return was == api.Running
+
+	case *api.BudgetRaised:
+		if talk.Budget = data.Budget; job.Question != nil && job.Question.Budget {
+			job.Status, job.Question = api.Queued, nil
+		}
+		return !was.Finished()
+
+	case *api.JobDelegated:
+		job.Status, job.Blockers, talk.Children = api.Waiting, data.Children, data.Children
+		spend(job, e)
+		return was == api.Running
+
+	case *api.JobRejoined:
+		job.Status, talk.Children, talk.Returned, talk.Usage = api.Queued, nil, talk.Children, talk.Usage.Plus(data.Usage)
+		return was == api.Waiting && len(job.Blockers) == 0
+	}
+	return false
+}
+
+// editTalk gives job a Talk of its own, which earlier records do not share.
+func editTalk(job *api.Record) *api.Talk {
+	job.Talk = new(*job.Talk)
+	return job.Talk
+}

@@ -1,0 +1,177 @@
+// Package modelloop runs the jobs that have a model: the tool loop, and the
+// reflection that proposes lessons.
+//
+// All that a loop knows is its trajectory and a small memo, and each entry is
+// recorded, with the files that it changed, before anything is done about it.
+// What to do next is a function of the latest entries, so any worker can go on
+// from any of them. A recorded reply is never asked for again; a tool whose
+// result was not recorded runs again, on the files as they were before it.
+package modelloop
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/library/load"
+	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/extension"
+	"github.com/kraal/kraal/orchestrator/worker"
+)
+
+// Register makes w run models' jobs. It must run steps already.
+func Register(w *worker.Worker, settings Settings, providers []extension.ModelProvider) error {
+	if err := settings.validate(); err != nil {
+		return err
+	}
+	w.Drive(api.KindModel, func(ctx context.Context, job *worker.Driver) (any, error) {
+		model, err := settings.open(job.Record().Model, providers)
+		if err != nil {
+			return nil, worker.Final(err)
+		}
+		l := &loop{job: job, model: model, webSearch: settings.WebSearch, content: load.NewReader(job.Client().Store())}
+		return l.run(ctx)
+	})
+	w.Drive(api.KindDream, func(ctx context.Context, job *worker.Driver) (any, error) {
+		return dream(ctx, job, settings, providers)
+	})
+	return nil
+}
+
+// maxStrikes is how many turns in a row may get nowhere.
+const maxStrikes = 5
+
+// loop is one claim on a model's job.
+type loop struct {
+	job       *worker.Driver
+	model     *model
+	webSearch string
+	content   *load.Reader
+
+	memo    memo
+	links   []api.Link // from the task, or from the latest summary
+	setting *setting
+	cleared bool  // the leader has allowed the next call of the model
+	verdict error // to fail the job with, once the next entry is recorded
+}
+
+// memo is what a loop keeps besides its trajectory.
+type memo struct {
+	Viewed  []string `json:"viewed,omitempty"` // skills
+	Strikes int      `json:"strikes,omitempty"`
+	Rounds  int      `json:"rounds,omitempty"` // of failed checks
+	Latest  uint64   `json:"latest,omitempty"` // a hash of the latest call and its result
+}
+
+func (l *loop) run(ctx context.Context) (any, error) {
+	if err := l.resume(ctx); err != nil {
+		return nil, err
+	}
+	for {
+		if err := context.Cause(ctx); err != nil {
+			return nil, err
+		}
+		if done, err := l.step(ctx); err != nil {
+			return nil, err
+		} else if done {
+			return l.links[l.lastReply()].Text, nil
+		}
+	}
+}
+
+func (l *loop) resume(ctx context.Context) error {
+	if _, err := l.job.Resume(ctx, &l.memo); err != nil {
+		return err
+	}
+	if _, err := l.job.Workspace(ctx); err != nil {
+		return err
+	}
+	err := api.Trajectory(ctx, l.job.Client().Store(), l.job.Record().Talk.Head, func(link api.Link) bool {
+		l.links = append(l.links, link)
+		return link.Kind != api.SummaryEntry
+	})
+	if slices.Reverse(l.links); err != nil {
+		return err
+	}
+	return l.job.Report(api.TurnReport{}) // for the grants of a turn that is under way
+}
+
+// step adds one entry, or reports that the job is done.
+func (l *loop) step(ctx context.Context) (done bool, err error) {
+	if len(l.links) == 0 {
+		return false, l.begin(ctx)
+	}
+	if call, ok := l.pendingCall(); ok {
+		return false, l.answer(ctx, call)
+	}
+	if text, ok, err := l.job.Message(ctx); err != nil {
+		return false, err
+	} else if ok {
+		return false, l.say(api.MessageEntry, text)
+	}
+	switch last := l.links[len(l.links)-1]; {
+	case last.Kind == api.ReplyEntry && last.Failed:
+		return false, l.say(api.NoteEntry, tryAgain)
+	case last.Kind == api.ReplyEntry && len(l.job.Record().Charter.Gates) > 0:
+		return false, l.check(ctx)
+	case concludes(last):
+		return true, nil
+	}
+	return false, l.ask(ctx)
+}
+
+// concludes reports whether the model has no more to do after an entry, unless
+// it is told otherwise.
+func concludes(link api.Link) bool {
+	return (link.Kind == api.ReplyEntry && len(link.Calls) == 0 || link.Kind == api.CheckEntry) && !link.Failed
+}
+
+// lastReply returns the index of the model's latest reply, or -1.
+func (l *loop) lastReply() int {
+	for i, link := range slices.Backward(l.links) {
+		if link.Kind == api.ReplyEntry {
+			return i
+		}
+	}
+	return -1
+}
+
+// pendingCall returns the first call of the latest reply that has no result.
+func (l *loop) pendingCall() (api.ToolCall, bool) {
+	i := l.lastReply()
+	if answered := len(l.links) - 1 - i; i >= 0 && answered < len(l.links[i].Calls) {
+		return l.links[i].Calls[answered], true
+	}
+	return api.ToolCall{}, false
+}
+
+func (l *loop) say(kind api.EntryKind, text string) error {
+	return l.add(worker.Addition{Link: api.Link{Entry: api.Entry{Kind: kind, Text: text}}})
+}
+
+// add records an entry. If the model is to be called next, it asks leave in the
+// same breath.
+func (l *loop) add(a worker.Addition) error {
+	a.Text = strings.ToValidUTF8(a.Text, "\uFFFD") // as it will be when it is read back
+	if a.Kind == api.SummaryEntry {
+		l.links = nil
+	}
+	l.links = append(l.links, a.Link)
+	_, pending := l.pendingCall()
+	a.State, a.Next = l.memo, !pending && !concludes(a.Link) && l.verdict == nil
+	if err := l.job.Add(&a); err != nil {
+		return err
+	}
+	l.cleared = a.Next
+	return worker.Final(l.verdict)
+}
+
+// strike counts a turn that got nowhere. A retry by hand gets a fresh count.
+func (l *loop) strike(why string) {
+	if l.memo.Strikes++; l.memo.Strikes >= maxStrikes {
+		l.memo.Strikes = 0
+		l.verdict = problem.New(problem.Failed, "the model %s got nowhere %d times in a row; the last time, %s", l.model.name, maxStrikes, why).
+			WithHint("`kraal job logs` shows what it wrote; it may be too weak to use tools")
+	}
+}

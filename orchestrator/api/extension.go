@@ -5,6 +5,8 @@ var (
 	ListExtensions     = Op[None, []ExtensionInfo]{"extension.list", Auditors}
 	SwitchExtension    = Op[ExtensionSwitched, ExtensionInfo]{"extension.switch", Admins}
 	ConfigureExtension = Op[ExtensionSetting, ExtensionInfo]{"extension.set", Admins}
+	// WorkerExtensions gives the settings of each enabled extension that runs on workers.
+	WorkerExtensions = Op[None, map[string]map[string]string]{"work.extensions", Workers}
 )
 
 // ExtensionInfo is an extension that was compiled into the server.

@@ -39,6 +39,9 @@ type Info struct {
 	Settings          []Setting
 	// OnByDefault enables it until an operator disables it.
 	OnByDefault bool
+	// OnWorkers starts it in each `kraal worker` too, as a model provider must be.
+	// Every worker can then read its settings, secret ones included.
+	OnWorkers bool
 }
 
 // Describe returns an extension's Info.

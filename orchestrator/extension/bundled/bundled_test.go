@@ -104,7 +104,7 @@ func TestWebhookIsSignedAndRetriedAcrossARestart(t *testing.T) {
 		t.Errorf("after a restart, delivered %s", next)
 	}
 
-	shown, _ := json.Marshal(call(t, k, api.ListExtensions, api.None{}))
+	shown, _ := json.Marshal([]any{call(t, k, api.ListExtensions, api.None{}), call(t, k, api.WorkerExtensions, api.None{})})
 	err := audit.Log(t.Context(), k.Log(), audit.Filter{}, false, func(e events.Event) error {
 		line, err := json.Marshal(e)
 		shown = append(shown, line...)
@@ -163,7 +163,7 @@ type faulty struct{ runs chan int }
 func (faulty) ID() string { return "faulty" }
 
 func (faulty) Describe() extension.Info {
-	return extension.Info{Settings: []extension.Setting{{Key: "mood"}}}
+	return extension.Info{OnWorkers: true, Settings: []extension.Setting{{Key: "mood", Secret: true}}}
 }
 
 func (f faulty) Start(_ context.Context, env extension.Env) (extension.Parts, error) {
@@ -203,6 +203,15 @@ func TestExtensionThatFails(t *testing.T) {
 	k.Restart(nil)
 	if got := fmt.Sprint(<-f.runs, <-f.runs, <-f.runs); got != "1 2 3" {
 		t.Errorf("runs: %s", got)
+	}
+	far := faulty{make(chan int, 3)}
+	host, err := node.StartOnWorker(t.Context(), k.Client, k.Config.Logger, far)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer host.Close()
+	if active, trouble := host.Status("faulty"); !active || <-far.runs != 1 {
+		t.Errorf("on a worker: %v", trouble)
 	}
 	if e := call(t, k, api.SwitchExtension, api.ExtensionSwitched{ID: "webhook"}); e.Active || !strings.Contains(e.Error.Message, "url is not set") {
 		t.Errorf("without a required setting: %+v", e)

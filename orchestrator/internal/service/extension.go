@@ -33,27 +33,40 @@ func (s *Service) serveExtensions() {
 		return s.extension(r.ID), err
 	})
 	serve(s, api.ConfigureExtension, s.configure)
+	serve(s, api.WorkerExtensions, func(ctx context.Context, _ Call, _ api.None) (_ map[string]map[string]string, err error) {
+		all := map[string]map[string]string{}
+		for _, id := range s.Extensions.IDs() {
+			info, _ := s.Extensions.Info(id)
+			if enabled, chosen := s.choices(id); enabled && info.OnWorkers {
+				if all[id], err = s.reveal(ctx, chosen); err != nil {
+					return nil, err
+				}
+			}
+		}
+		return all, nil
+	})
 }
 
 // StartExtensions starts those that are enabled, with their settings.
 func (s *Service) StartExtensions(ctx context.Context) {
 	for _, id := range s.Extensions.IDs() {
-		enabled, chosen := s.choices(id)
-		if !enabled {
-			continue
+		if enabled, chosen := s.choices(id); enabled {
+			s.Extensions.Start(ctx, id, func() (extension.Settings, error) { return s.reveal(ctx, chosen) })
 		}
-		s.Extensions.Start(ctx, id, func() (_ extension.Settings, err error) {
-			settings := extension.Settings{}
-			for key, setting := range chosen {
-				if settings[key] = setting.Value; setting.Secret != "" {
-					if settings[key], err = s.Secrets.Get(ctx, setting.Secret); err != nil {
-						return nil, err
-					}
-				}
-			}
-			return settings, nil
-		})
 	}
+}
+
+// reveal returns the values of settings, secret ones too.
+func (s *Service) reveal(ctx context.Context, chosen map[string]api.ExtensionConfigured) (_ extension.Settings, err error) {
+	settings := extension.Settings{}
+	for key, setting := range chosen {
+		if settings[key] = setting.Value; setting.Secret != "" {
+			if settings[key], err = s.Secrets.Get(ctx, setting.Secret); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return settings, nil
 }
 
 // choices returns how one of the host's extensions is to start next.

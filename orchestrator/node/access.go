@@ -49,7 +49,7 @@ func users(dir datadir.Dir) ([]embedded.User, error) {
 // forRole adds the subjects that are open to all in a role.
 func forRole(role api.Role, user embedded.User) embedded.User {
 	if role == api.Admin || role == api.Worker {
-		user.Publish = append(user.Publish, nodeRole.Inbox()+".>") // to answer for live output
+		user.Publish = append(user.Publish, outputInbox+"*")
 		user.Subscribe = append(user.Subscribe, api.WorkerSubjects)
 	}
 	if role == api.Admin || role == api.Auditor {

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,10 @@ import (
 
 // defaultMinFreeDisk is kept for the results of jobs that are already admitted.
 const defaultMinFreeDisk = 256 << 20
+
+// outputInbox is where workers answer for live output. They may not publish to
+// the node's own inbox, where JetStream acknowledges the log's frames.
+const outputInbox = "kraal.reply.node.output."
 
 // host is the node as its service sees it.
 type host struct {
@@ -52,7 +57,15 @@ func (h *host) LiveOutput(ctx context.Context, worker string, request api.Output
 	if err != nil {
 		return out
 	}
-	reply, err := h.node.conn.RequestWithContext(ctx, api.OutputSubject(worker), data)
+	answers, err := h.node.conn.SubscribeSync(outputInbox + rand.Text())
+	if err != nil {
+		return out
+	}
+	defer func() { _ = answers.Unsubscribe() }() // fails only once the connection has done it
+	if h.node.conn.PublishRequest(api.OutputSubject(worker), answers.Subject, data) != nil {
+		return out
+	}
+	reply, err := answers.NextMsgWithContext(ctx)
 	if err != nil || json.Unmarshal(reply.Data, &out) != nil {
 		return api.Output{}
 	}

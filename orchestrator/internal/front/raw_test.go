@@ -35,7 +35,7 @@ func TestRawNATSAccessIsRefused(t *testing.T) {
 		h, refusals := hold(t, k, role, "someone"), make(chan error, 1)
 		conn := h.raw(nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))
 		publish := []string{
-			"kraal.log.job", stream.BlobSubject, "$JS.API.DIRECT.GET." + stream.BlobStream, "$KV.KRAAL_SECRETS.X",
+			"kraal.log.job", stream.BlobSubject, "$JS.API.DIRECT.GET." + stream.BlobStream, "$KV.KRAAL_SECRETS.X", "kraal.reply.node._.x",
 			other.Subject("job.list"), other.StoreSubject(api.StoreChunk), api.IntakePrefix + other.Name, api.NoticePrefix + other.Name, other.Inbox() + ".x",
 		}
 		for call, body := range changes() {

@@ -167,7 +167,7 @@ func environment(settings node.Settings) string {
 	hash := sha256.New()
 	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
 		name, _, _ := strings.Cut(variable, "=")
-		if slices.Contains([]string{"PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_VERSION", "NVM_BIN"}, name) {
+		if slices.Contains([]string{"PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_VERSION", "NVM_BIN"}, name) || settings.Models.Reads(name) {
 			_, _ = fmt.Fprintln(hash, variable)
 		}
 	}

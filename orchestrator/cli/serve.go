@@ -117,6 +117,14 @@ func (a *app) workerCommand() *cobra.Command {
 			if err := w.RunSteps(settings.SandboxConfig(string(dir))); err != nil {
 				return err
 			}
+			extensions, err := node.StartOnWorker(ctx, client, config.Logger, a.extensions...)
+			if err != nil {
+				return err
+			}
+			defer extensions.Close()
+			if err := node.RunModels(w, settings.Models, node.ModelProviders(extensions)); err != nil {
+				return err
+			}
 			return w.Run(untilSignal(ctx))
 		})
 	cmd.Flags().IntVar(&config.Slots, "slots", 0, "how many jobs run at once (default 8, or 2 for each CPU)")

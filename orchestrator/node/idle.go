@@ -35,7 +35,7 @@ func (n *Node) stopWhenIdle(ctx context.Context) error {
 func (n *Node) hasWork() bool {
 	has, _ := projection.Read(n.projection, func(state *core.State) (bool, error) {
 		_, timed := state.NextTimer()
-		return timed || state.Totals[api.Running] > 0 || state.Offers([]string{api.KindSteps}, runtime.GOOS), nil
+		return timed || state.Totals[api.Running] > 0 || state.Offers([]string{api.KindSteps, api.KindModel, api.KindDream}, runtime.GOOS), nil
 	})
 	return has
 }

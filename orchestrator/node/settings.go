@@ -29,7 +29,8 @@ type Settings struct {
 	MaxUnfinished int                      `yaml:"max_unfinished"`
 	MinFreeDisk   userfile.Size            `yaml:"min_free_disk"`
 
-	Seals SealSettings `yaml:"seals"`
+	Models ModelSettings `yaml:",inline"`
+	Seals  SealSettings  `yaml:"seals"`
 
 	Sandbox      string         `yaml:"sandbox"`
 	Limits       sandbox.Limits `yaml:"limits"`

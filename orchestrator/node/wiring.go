@@ -136,6 +136,7 @@ func (n *Node) startService(ctx context.Context) error {
 	})
 	n.service = operations
 	operations.StartExtensions(ctx)
+	n.serveModels(operations, n.config.Settings.Models, ModelProviders(n.extensions))
 	n.sweepDaily(operations)
 	served, err := front.ServeNATS(n.conn, operations)
 	if err == nil {
@@ -180,6 +181,9 @@ func (n *Node) startWorker(context.Context) error {
 		Name: n.name, Slots: settings.Slots, Dir: n.dir.Work(), Drain: time.Duration(settings.ShutdownGrace), Logger: n.config.Logger,
 	})
 	if err := w.RunSteps(settings.SandboxConfig(string(n.dir))); err != nil {
+		return err
+	}
+	if err := RunModels(w, settings.Models, ModelProviders(n.extensions)); err != nil {
 		return err
 	}
 	n.background(w.Run)

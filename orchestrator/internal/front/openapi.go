@@ -15,9 +15,11 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
+const schemaPrefix = "#/components/schemas/"
+
 // openAPI describes routes. The schemas come from the operations' Go types.
 func openAPI(routes []route, version string) *huma.OpenAPI {
-	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
+	schemas := huma.NewMapRegistry(schemaPrefix, schemaName)
 	document := &huma.OpenAPI{
 		OpenAPI: "3.1.0", Info: &huma.Info{Title: "Kraal", Version: version},
 		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}},
@@ -62,7 +64,21 @@ func openAPI(routes []route, version string) *huma.OpenAPI {
 		}
 		document.AddOperation(op)
 	}
+	allowNulls(schemas)
 	return document
+}
+
+// allowNulls marks the fields that point at a struct, which JSON gives as null
+// when they are unset. huma takes them for always present.
+func allowNulls(schemas huma.Registry) {
+	for name, schema := range schemas.Map() {
+		for _, field := range reflect.VisibleFields(schemas.TypeFromRef(schemaPrefix + name)) {
+			key := field.Tag.Get("json")
+			if property := schema.Properties[key]; property != nil && property.Ref != "" && field.Type.Kind() == reflect.Pointer {
+				schema.Properties[key] = &huma.Schema{AnyOf: []*huma.Schema{property, {Type: "null"}}}
+			}
+		}
+	}
 }
 
 // schemaName tells apart the types of one name in different packages.

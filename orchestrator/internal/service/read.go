@@ -183,7 +183,7 @@ func (s *Service) skillFilter(f api.Filter) (string, func(*api.Record) bool, err
 		if used == "" && !job.Status.Finished() {
 			used = today.Digest
 		}
-		return strings.HasPrefix(used, digest) && slices.Contains(slices.Concat(job.Plan...), name)
+		return strings.HasPrefix(used, digest) && (job.Pins[name] != "" || slices.Contains(slices.Concat(job.Plan...), name))
 	}, nil
 }
 

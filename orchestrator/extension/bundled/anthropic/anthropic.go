@@ -26,7 +26,7 @@ func (Provider) ID() string { return "anthropic" }
 
 // Describe implements extension.Describer.
 func (Provider) Describe() extension.Info {
-	return extension.Info{Name: "Anthropic models", Description: "Reaches Claude through the Messages protocol", OnByDefault: true}
+	return extension.Info{Name: "Anthropic models", Description: "Reaches Claude through the Messages protocol", OnByDefault: true, OnWorkers: true}
 }
 
 // Start implements extension.Extension.

@@ -27,7 +27,7 @@ func (Provider) ID() string { return "openai" }
 
 // Describe implements extension.Describer.
 func (Provider) Describe() extension.Info {
-	return extension.Info{Name: "OpenAI-compatible models", Description: "Reaches OpenAI, Ollama, vLLM, llama.cpp and other servers of that protocol", OnByDefault: true}
+	return extension.Info{Name: "OpenAI-compatible models", Description: "Reaches OpenAI, Ollama, vLLM, llama.cpp and other servers of that protocol", OnByDefault: true, OnWorkers: true}
 }
 
 // Start implements extension.Extension.

@@ -27,6 +27,7 @@ func steps(given []step) (steps []api.Step) {
 type creation struct {
 	Title       string            `json:"title,omitempty"`
 	Task        string            `json:"task,omitempty" jsonschema:"what to do, for a template or for the model that Kraal has, if any"`
+	Model       string            `json:"model,omitempty" jsonschema:"a model profile for the task; by default your own in Kraal"`
 	Steps       []step            `json:"steps,omitempty" jsonschema:"run in order; these need no model"`
 	Template    string            `json:"template,omitempty" jsonschema:"a plugin whose workspace and workflow to use"`
 	Files       map[string]string `json:"files,omitempty" jsonschema:"text files to put in the workspace, such as code, by path"`
@@ -66,7 +67,7 @@ func (s *server) addJobTools() {
 
 func (s *server) create(ctx context.Context, in creation) (_ any, err error) {
 	request := api.Request{Title: in.Title, Task: in.Task, Steps: steps(in.Steps), Template: in.Template, Files: in.Files, Key: in.Key, After: in.After}
-	if request.MaxAttempts = in.MaxAttempts; in.Timeout != "" {
+	if request.MaxAttempts, request.Model = in.MaxAttempts, in.Model; in.Timeout != "" {
 		if err := request.Timeout.UnmarshalText([]byte(in.Timeout)); err != nil {
 			return nil, err
 		}

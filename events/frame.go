@@ -31,18 +31,17 @@ type Frame struct {
 // Decode fills f.Events from f.Body, and checks their numbers and family.
 func (f *Frame) Decode(schema *Schema) error {
 	f.Events = make([]Event, 0, bytes.Count(f.Body, newline))
-	for line := range bytes.Lines(f.Body) {
-		want := f.First + uint64(len(f.Events))
-		e, err := schema.Decode(line)
-		switch {
+	for want, line := range f.Lines() {
+		f.Events = append(f.Events, Event{})
+		e := &f.Events[want-f.First]
+		switch family, err := schema.decode(line, e); {
 		case err != nil:
 			return Damage(f.Number, want, "event %d is unreadable: %v", want, err)
 		case e.Seq != want:
 			return Damage(f.Number, want, "event %d stands where event %d belongs", e.Seq, want)
-		case schema.Family(e.Type) != f.Family:
+		case family != f.Family:
 			return Damage(f.Number, want, "event %d, %s, is not of the family %q", want, e.Type, f.Family)
 		}
-		f.Events = append(f.Events, e)
 	}
 	return nil
 }

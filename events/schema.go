@@ -46,21 +46,25 @@ func (s *Schema) Types() []string { return slices.Sorted(maps.Keys(s.kinds)) }
 func (s *Schema) Payload(eventType string) reflect.Type { return s.kinds[eventType].payload }
 
 // Decode parses one stored line.
-func (s *Schema) Decode(line []byte) (Event, error) {
+func (s *Schema) Decode(line []byte) (e Event, err error) {
+	_, err = s.decode(line, &e)
+	return e, err
+}
+
+func (s *Schema) decode(line []byte, e *Event) (Family, error) {
 	// Only a number and a time precede the type in a line, so it can be found
 	// without parsing, and the line is then parsed once, payload and all.
-	_, rest, _ := bytes.Cut(line, []byte(`"type":"`))
+	_, rest, _ := bytes.Cut(line, []byte(`type":"`))
 	name, _, _ := bytes.Cut(rest, []byte(`"`))
 	k, known := s.kinds[string(name)]
 	if !known {
-		return Event{}, fmt.Errorf("unknown type %.40q", name)
+		return "", fmt.Errorf("unknown type %.40q", name)
 	}
-	e := Event{Data: reflect.New(k.payload).Interface().(Payload)}
-	if err := json.Unmarshal(line, &e); err != nil {
-		return Event{}, err
+	e.Data = reflect.New(k.payload).Interface().(Payload)
+	// Names match exactly, so that other readers of the line see the same event.
+	rest, err := json.Parse(line, e, json.DontMatchCaseInsensitiveStructFields)
+	if err == nil && (len(rest) > 0 || e.Type != string(name) || e.Data == nil) {
+		err = fmt.Errorf("not a well-formed %s event", name)
 	}
-	if e.Type != string(name) || e.Data == nil {
-		return Event{}, fmt.Errorf("not a well-formed %s event", name)
-	}
-	return e, nil
+	return k.family, err
 }

@@ -46,7 +46,7 @@ func must[T any](v T, err error) T {
 // story is a node with a short history that has a little of everything.
 type story struct {
 	*nodetest.Kraal
-	t *testing.T
+	t testing.TB
 
 	v1, v2  string // the versions of the skill greeter
 	report  string // analyst's job, which ran v1 on an input, asked, and ran a command
@@ -60,7 +60,7 @@ func do[Req, Resp any](s *story, op api.Op[Req, Resp], request Req) Resp {
 	return must(orchestrator.Call(s.t.Context(), s.As("alice"), op, request))
 }
 
-func start(t *testing.T) *story {
+func start(t testing.TB) *story {
 	return &story{Kraal: nodetest.Start(t, node.Settings{Sandbox: "none"}), t: t, secret: rand.Text(), private: rand.Text()}
 }
 

@@ -81,6 +81,13 @@ func (j judge) objectToJob(id string, created *api.JobCreated) (string, error) {
 	if created.Template.Plugin == "" || created.Tick.Schedule != "" {
 		return "", nil
 	}
+	if created.Charter != nil && created.Charter.Parent != "" {
+		parent, err := j.Job(created.Charter.Parent)
+		if err != nil || parent != nil && parent.Template == created.Template {
+			return "", err
+		}
+		return "its template is not its parent's", nil
+	}
 	template, err := j.Library.Template(created.Agent, created.Template.Plugin)
 	switch {
 	case err != nil:
@@ -92,12 +99,12 @@ func (j judge) objectToJob(id string, created *api.JobCreated) (string, error) {
 }
 
 func (j judge) objectToUse(job *api.Record, use api.SkillUse) string {
-	version := job.Draft
-	if version == nil || version.Name != use.Name {
-		var err error
-		if version, err = j.Library.Admit(job.Agent, use.Name, job.Pins[use.Name]); err != nil {
-			return err.Error()
-		}
+	if job.Draft != nil && use == (api.SkillUse{Name: job.Draft.Name, Digest: job.Draft.Digest}) {
+		return ""
+	}
+	version, err := j.Library.Admit(job.Agent, use.Name, job.Pins[use.Name])
+	if err != nil {
+		return err.Error()
 	}
 	if version.Digest != use.Digest {
 		return fmt.Sprintf("the job had version %.12s of the skill %s, not %.12s", version.Digest, use.Name, cmp.Or(use.Digest, "none"))

@@ -155,13 +155,18 @@ func (s *sieve) subjects(data events.Payload) (agents, skills []string) {
 	case *library.PackageRemoved:
 		skills = append(skills, data.Name)
 	case *library.LessonRetired:
-		if lesson, err := s.replay.Library.Lesson("", data.ID); err == nil {
-			return []string{lesson.Agent}, []string{lesson.Skill}
-		}
+		return s.taught(data.ID)
+	case *library.LessonRenewed:
+		return s.taught(data.ID)
 	case *api.ScheduleSet:
 		skills = append(slices.Concat(data.Job.Plan...), data.Job.Template.Plugin)
 	}
 	return append(agents, texts(data, "Agent", "Owner")...), append(skills, texts(data, "Skill", "Plugin", "Package")...)
+}
+
+func (s *sieve) taught(id string) (agents, skills []string) {
+	lesson, _ := s.replay.Library.Lesson("", id) // Apply has found it
+	return []string{lesson.Agent}, []string{lesson.Skill}
 }
 
 func texts(data events.Payload, fields ...string) (found []string) {

@@ -17,8 +17,9 @@ type Provenance struct {
 	Job JobState `json:"job"`
 	// Template is a plugin and its version.
 	Template *api.SkillUse `json:"template"`
-	Origin   string        `json:"origin,omitempty"` // the job whose workspace it began with
-	After    []string      `json:"after,omitempty"`  // the jobs whose artifacts it was given
+	Origin   string        `json:"origin,omitempty"`   // the job whose workspace it began with
+	After    []string      `json:"after,omitempty"`    // the jobs whose artifacts it was given
+	Children []string      `json:"children,omitempty"` // the jobs to which its model delegated
 
 	Inputs    []api.Artifact `json:"inputs"`
 	Skills    []Use          `json:"skills"`
@@ -79,6 +80,14 @@ func JobProvenance(ctx context.Context, client *orchestrator.Client, id string) 
 			continue
 		case *api.Verdict:
 			p.Approvals = append(p.Approvals, Approval{actOf(e), data.Tool, &data.Approved, string(load(content, data.Args)), load(content, data.Text)})
+		case *api.TurnRecorded:
+			if data.Kind == api.ResultEntry || data.Kind == api.CheckEntry {
+				if link := load(content, events.Spill[api.Link]{Blob: data.Link}); link.Receipt != nil {
+					p.Receipts = append(p.Receipts, Receipt{e.Seq, *link.Receipt})
+				}
+			}
+		case *api.JobDelegated:
+			p.Children = append(p.Children, data.Children...)
 		case *api.JobMessaged:
 			p.Approvals = append(p.Approvals, Approval{Act: actOf(e), Text: load(content, data.Text)})
 		}

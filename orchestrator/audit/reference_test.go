@@ -21,6 +21,7 @@ import (
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/index"
 )
 
 const (
@@ -214,6 +215,22 @@ func fill(v reflect.Value) {
 			if field.IsExported() && field.Tag.Get("json") != "-" {
 				fill(value)
 			}
+		}
+	}
+}
+
+// Records pass through yet another library on their way to an index or an archive.
+func TestEveryFieldSurvivesTheIndex(t *testing.T) {
+	t.Parallel()
+	full, bare := new(api.Record), &api.Record{ID: api.NewID(), Spec: &api.Spec{}}
+	fill(reflect.ValueOf(full).Elem())
+	full.ID = api.NewID()
+	archive := must(index.NewArchive())
+	defer archive.Close()
+	must(0, archive.Add([]*api.Record{bare, full}))
+	for _, job := range []*api.Record{bare, full} {
+		if got := must(archive.Job(job.ID)); !reflect.DeepEqual(got, job) {
+			t.Errorf("\n got %s\nwant %s", must(json.Marshal(got)), must(json.Marshal(job)))
 		}
 	}
 }

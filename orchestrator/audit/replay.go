@@ -13,7 +13,7 @@ import (
 )
 
 // archiveBatch is how many finished jobs gather in memory before they go to disk.
-const archiveBatch = 4096
+const archiveBatch = 1024
 
 // replay is a state of its own, built from the log's first event. Finished jobs
 // move to an archive, in which the state finds them if another event comes.

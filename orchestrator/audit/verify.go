@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/kraal/kraal/events"
@@ -83,15 +84,24 @@ func Verify(ctx context.Context, client *orchestrator.Client, options ...Option)
 }
 
 func (v *verifier) verify(ctx context.Context, client *orchestrator.Client, j judge) error {
-	server, err := orchestrator.Call(ctx, client, api.ShowDigest, api.None{})
+	// The server reads its whole index for the digest, so the replay goes ahead to
+	// a head that is no later than the digest's.
+	early, err := orchestrator.Call(ctx, client, api.ShowHead, api.None{})
 	if err != nil {
 		return err
 	}
-	end, err := client.Log().End(ctx)
-	if err != nil {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	digest := sync.OnceValues(func() (api.Digest, error) { return orchestrator.Call(ctx, client, api.ShowDigest, api.None{}) })
+	go digest() //nolint:errcheck // the call below has its result
+	if err := v.replayTo(ctx, j, early.Frame); err != nil {
 		return err
 	}
-	if err := j.run(ctx, min(end, server.Frame), j.step, v.passed); err != nil {
+	server, err := digest()
+	if err == nil {
+		err = v.replayTo(ctx, j, server.Frame)
+	}
+	if err != nil {
 		return err
 	}
 	if v.Seals < len(v.seals) {
@@ -100,13 +110,22 @@ func (v *verifier) verify(ctx context.Context, client *orchestrator.Client, j ju
 			"the log has been cut: it ends at event %d, and the seal of %s covers %d", j.head.Events, seal.Time.Format(time.RFC3339), seal.Events).
 			WithHint("look for the rest in a later backup")}
 	}
-	if end < server.Frame {
-		return events.Damage(end+1, j.head.Events+1, "it is missing, though the server has seen %d frames", server.Frame)
-	}
 	if err := j.compare(server); err != nil || v.Content == nil {
 		return err
 	}
 	return v.Content.check(ctx, client, j)
+}
+
+// replayTo goes on to a frame that the server has seen.
+func (v *verifier) replayTo(ctx context.Context, j judge, frame uint64) error {
+	end, err := j.log.End(ctx)
+	if err == nil {
+		err = j.run(ctx, min(end, frame), j.step, v.passed)
+	}
+	if err == nil && end < frame {
+		return events.Damage(end+1, j.head.Events+1, "it is missing, though the server has seen %d frames", frame)
+	}
+	return err
 }
 
 // passed checks the seals that head has reached. Seals are made between frames.
@@ -149,5 +168,5 @@ func (r *replay) compare(server api.Digest) error {
 		return nil
 	}
 	return problem.New(problem.Damaged, "after event %d the server's %s are not what the log adds up to", r.head.Events, part).
-		WithHint("run `kraal shutdown` and delete index.db in the data folder; it is rebuilt from the log")
+		WithHint("verify with the server's own version of Kraal; if this stays, stop the server and delete its index.db, which is rebuilt from the log")
 }

@@ -89,6 +89,9 @@ func (a *app) printProvenance(p audit.Provenance) {
 	for _, id := range p.After {
 		add(p.Job.Seq, "after", "job %s", api.ShortID(id))
 	}
+	for _, id := range p.Children {
+		add(p.Job.Seq, "child", "job %s", api.ShortID(id))
+	}
 	for _, input := range p.Inputs {
 		add(p.Job.Seq, "input", "%s, sha256 %s", input.Path, shortDigest(input.SHA256))
 	}

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"sync/atomic"
@@ -12,9 +11,10 @@ import (
 // Archive keeps finished jobs in a nameless temporary file, for a replay that
 // should not hold them in memory. One goroutine may add while others read.
 type Archive struct {
-	file   *file
-	newest atomic.Pointer[string] // the greatest id
-	tally  Tally
+	file    *file
+	newest  atomic.Pointer[string] // the greatest id
+	tally   Tally
+	encoder jobEncoder
 }
 
 // NewArchive returns an empty archive, which the caller must close.
@@ -39,21 +39,23 @@ func (a *Archive) Close() error { return a.file.db.Close() }
 func (a *Archive) Add(jobs []*api.Record) error {
 	before := *a.newest.Load()
 	newest := before
+	a.encoder.reset()
 	err := a.file.update(func(t table) (err error) {
 		changes := make([]change, len(jobs))
 		for i, job := range jobs {
-			id, old, stored := binaryID(job.ID), storedJob{}, storedJob{status: job.Status}
+			id, old := binaryID(job.ID), storedJob{}
 			if job.ID <= before {
 				if old, err = t.job(id); err != nil {
 					return err
 				}
 			}
-			if stored.record, err = json.Marshal(job); err != nil {
+			value, err := a.encoder.value(job, nil, nil)
+			if err != nil {
 				return err
 			}
 			a.tally.toggle(old)
-			a.tally.toggle(stored)
-			changes[i], newest = change{key: jobKey(id), value: stored.value()}, max(newest, job.ID)
+			a.tally.toggle(parseJob(value))
+			changes[i], newest = change{key: jobKey(id), value: value}, max(newest, job.ID)
 		}
 		return t.apply(changes)
 	})

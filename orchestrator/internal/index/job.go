@@ -6,9 +6,10 @@ import (
 	"crypto/subtle"
 	"encoding/binary"
 	"encoding/hex"
-	"slices"
 
-	"github.com/segmentio/encoding/json"
+	// Encoding records is most of what a write costs, and of the faster libraries
+	// this is the one that knows omitzero.
+	"github.com/goccy/go-json"
 
 	"github.com/kraal/kraal/orchestrator/api"
 )
@@ -20,8 +21,27 @@ type storedJob struct {
 	frames, record []byte
 }
 
-func (s storedJob) value() []byte {
-	return slices.Concat([]byte(s.status), []byte{0}, s.frames, []byte{0}, s.record)
+// jobEncoder makes entries' values in one buffer, which serves until reset.
+type jobEncoder struct {
+	buffer  bytes.Buffer
+	records *json.Encoder
+}
+
+func (e *jobEncoder) reset() { e.buffer.Reset() }
+
+// value returns the entry of a job whose events are in the frames earlier, which
+// are already varints, and later.
+func (e *jobEncoder) value(job *api.Record, earlier []byte, later []uint64) ([]byte, error) {
+	start := e.buffer.Len()
+	head := append(append(append(e.buffer.AvailableBuffer(), job.Status...), 0), earlier...)
+	for _, frame := range later {
+		head = binary.AppendUvarint(head, frame)
+	}
+	if e.buffer.Write(append(head, 0)); e.records == nil {
+		e.records = json.NewEncoder(&e.buffer)
+	}
+	err := e.records.Encode(job)
+	return e.buffer.Bytes()[start:], err
 }
 
 // parseJob returns the zero storedJob for nil.

@@ -47,22 +47,27 @@ func (x *Index) Write(b Batch) error {
 		w := writer{place: *x.place.Load()}
 		err := f.update(func(t table) error { return w.write(t, b) })
 		if err == nil {
-			x.place.Store(&w.place)
+			x.place.Store(new(w.place))
 		}
 		return err
 	})
 }
 
+// smallJob is about the size of the entry of a job that does nothing.
+const smallJob = 512
+
 // writer turns one batch into changes. It gathers them by range, in which jobs in
 // the order of their ids leave little to sort.
 type writer struct {
 	place
+	encoder                         jobEncoder
 	jobs, byAgent, byStatus, others []change
 	listings                        []byte
 }
 
 func (w *writer) write(t table, b Batch) error {
 	w.jobs, w.byAgent, w.byStatus = make([]change, 0, len(b.Jobs)), make([]change, 0, len(b.Jobs)), make([]change, 0, len(b.Jobs))
+	w.encoder.buffer.Grow(len(b.Jobs) * smallJob)
 	for _, job := range b.Jobs {
 		if err := w.addJob(t, job); err != nil {
 			return err
@@ -104,14 +109,11 @@ func (w *writer) addJob(t table, job Changed) (err error) {
 			return err
 		}
 	}
-	stored := storedJob{status: job.Status, frames: slices.Clone(old.frames)}
-	for _, frame := range job.Frames {
-		stored.frames = binary.AppendUvarint(stored.frames, frame)
-	}
-	if stored.record, err = json.Marshal(job.Record); err != nil {
+	value, err := w.encoder.value(job.Record, old.frames, job.Frames)
+	if err != nil {
 		return err
 	}
-	w.jobs = append(w.jobs, change{key: jobKey(id), value: stored.value()})
+	w.jobs = append(w.jobs, change{key: jobKey(id), value: value})
 	tagged := func(tag Tag) change { return change{key: scoped(tagRange, tag, id)} }
 	if old.status != job.Status {
 		w.byStatus = append(w.byStatus, tagged(StatusTag(job.Status)))

@@ -13,6 +13,7 @@ import (
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
+	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/audit"
 )
@@ -148,4 +149,24 @@ func TestImpact(t *testing.T) {
 			return fmt.Sprint(a.Path, " ", a.Source, " ", a.Seq > p.Approvals[0].Seq)
 		}),
 	}, " | ")), "name.txt | greeter@v1 | Be brief. | none; none | alice yes | final.txt step 3 true; greeting.txt step 1 false")
+}
+
+func TestAnAuditorsTokenIsEnoughAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	s, ctx := tell(t), t.Context()
+	token := do(s, api.CreateToken, api.TokenRequest{Name: "eve", Role: api.Auditor})
+	before := s.seal()
+	s.Client = must(orchestrator.Connect(orchestrator.Options{Server: s.Node.URL(), Token: token.Text}))
+	defer s.Close()
+	key := must(orchestrator.Call(ctx, s.Client, api.ShowSealKey, api.None{})).Key
+	must(orchestrator.Call(ctx, s.Client, api.Seal, api.None{}))
+	must(audit.StateAt(ctx, s.Client, audit.StateRequest{}))
+	must(audit.SkillImpact(ctx, s.Client, "greeter", "", nil))
+	must(audit.JobProvenance(ctx, s.Client, s.report))
+	if verdict, _ := verifyBundle(t, s.export(s.report), key); !verdict.OK {
+		t.Error(verdict.Error)
+	}
+	if v := s.verify(audit.WithContent(), audit.Against(before)); !v.OK || v.Root != before.Root {
+		t.Errorf("%+v; the root was %s", v, before.Root)
+	}
 }

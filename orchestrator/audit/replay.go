@@ -43,8 +43,7 @@ func newReplay(log *stream.Log, progress Progress) (*replay, error) {
 }
 
 func (r *replay) close() {
-	<-r.archived
-	_ = r.archive.Close() // nothing in it is needed any more
+	_ = errors.Join(<-r.archived, r.archive.Close()) // nothing in it is needed any more
 }
 
 // errEnough ends a replay early, and is no failure.

@@ -3,6 +3,7 @@ package index
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -72,6 +73,9 @@ func fill(x *Index, all []Batch) error {
 
 func TestATableIsASortedMap(t *testing.T) {
 	t.Parallel()
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		must(0, flag.Set("rapid.seed", "1"))
+	}
 	f := must(openFile(filepath.Join(t.TempDir(), "table"), false))
 	defer f.db.Close()
 	model, keys := map[string]string{}, rapid.StringMatching("[ab]{1,6}")

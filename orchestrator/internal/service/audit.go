@@ -11,6 +11,7 @@ import (
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/core"
 	"github.com/kraal/kraal/orchestrator/internal/index"
 )
 
@@ -40,7 +41,11 @@ func (s *Service) trail(call Call, id string) (index.Trail, error) {
 	if err != nil {
 		return index.Trail{}, err
 	}
-	return x.Trail(job.ID)
+	trail, err := x.Trail(job.ID)
+	if err == nil && trail.Job == nil {
+		err = core.NoSuchJob(id)
+	}
+	return trail, err
 }
 
 // jobLines returns a job's events in the given frames, as they are stored.

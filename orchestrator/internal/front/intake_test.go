@@ -13,12 +13,14 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/audit"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
 	"github.com/kraal/kraal/orchestrator/internal/front"
 )
 
 func TestPublishedRequestIsAJobOrARefusal(t *testing.T) {
-	h := hold(t, start(t), api.Agent, "analyst")
+	k := start(t)
+	h := hold(t, k, api.Agent, "analyst")
 	conn, notices := h.raw(), make(chan *nats.Msg, 1)
 	must(conn.ChanSubscribe(api.NoticePrefix+h.Name, notices))(t)
 	cases := map[string]problem.Code{
@@ -36,6 +38,7 @@ func TestPublishedRequestIsAJobOrARefusal(t *testing.T) {
 		}
 	}
 	want(t, "in the inbox", len(must(api.ReadInbox.Via(t.Context(), h.overHTTP, api.InboxRequest{}))(t)), len(cases))
+	want(t, "the log verifies", must(audit.Verify(t.Context(), k.Client))(t).OK, true)
 }
 
 func TestRequestsPublishedWithoutALeaderBecomeOneJobEach(t *testing.T) {

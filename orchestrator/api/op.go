@@ -85,6 +85,7 @@ const (
 	RequestHeader = "Kraal-Request" // the same on each resend of one command
 	ReasonHeader  = "Kraal-Reason"  // URL-escaped
 	AliasHeader   = "Kraal-Alias"   // tells apart the workers that share a token
+	RawHeader     = "Kraal-Raw"     // asks for a Piece's bytes in place of its JSON
 	ErrorHeader   = "Kraal-Error"   // the reply's body is an Error with this code
 	MoreHeader    = "Kraal-More"    // the reply goes on in the next message
 )

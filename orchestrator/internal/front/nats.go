@@ -63,7 +63,9 @@ func (f *NATS) answer(msg *nats.Msg) {
 		return
 	}
 	var body []byte
-	if err == nil {
+	if piece, ok := response.(api.Piece); ok && msg.Header.Get(api.RawHeader) != "" {
+		body = piece.Data
+	} else if err == nil {
 		body, err = json.Marshal(response)
 	}
 	var header nats.Header

@@ -147,6 +147,8 @@ func (w *world) command(line string) {
 		must(0, json.Unmarshal([]byte(options), &w.rules))
 	case "why":
 		w.say("%q", w.state.Why(must(w.state.Job(verb)), w.rules))
+	case "view":
+		w.sayView(verb)
 	case "resend":
 		w.decide(w.last)
 	case "user":
@@ -167,6 +169,9 @@ func parse[T any](options string) (v T) {
 }
 
 func (w *world) userAction(verb, name, options string) core.Action {
+	if action := w.modelAction(verb, name, options); action != nil {
+		return action
+	}
 	skill, version, _ := strings.Cut(name, "@")
 	digest := strings.Repeat(version, 64)
 	switch verb {
@@ -229,7 +234,7 @@ func (w *world) work(worker, verb, id, options string) {
 	}
 	switch verb {
 	case "claims":
-		poll := api.Poll{Kinds: []string{"task", api.KindSteps}, Platform: "linux"}
+		poll := api.Poll{Kinds: []string{"task", api.KindSteps, api.KindModel, api.KindDream}, Platform: "linux"}
 		must(0, json.Unmarshal([]byte(options), &poll))
 		w.last.Do = core.Claim{Worker: worker, Poll: poll}
 	case "loses":
@@ -237,6 +242,9 @@ func (w *world) work(worker, verb, id, options string) {
 	case "renews":
 		w.last = core.Command{Actor: "kraal", Do: core.Renew{ClaimID: report.ClaimID}}
 	default:
+		if w.last.Do = w.modelWork(worker, verb, options, report); w.last.Do != nil {
+			break
+		}
 		if report.End = ends[verb]; verb == "saves" {
 			report.Checkpoint = &api.JobCheckpointed{}
 		}
@@ -318,5 +326,5 @@ func (w *world) describe(e events.Event) string {
 	case *api.JobFailed:
 		return "with: " + data.Error.Message
 	}
-	return ""
+	return w.describeTalk(e)
 }

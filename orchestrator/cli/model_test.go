@@ -58,7 +58,7 @@ func TestResearchSurvivesKillsAtRandomPoints(t *testing.T) {
 			})
 			u.write("data/kraal.yaml", fmt.Sprintf("models: {test: {provider: %s, model: m, url: %q}}\n", provider, model.URL(provider)))
 			u.write("jobs.md", "A lease lasts fifteen seconds.")
-			server := u.start("ready", "serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+			server := u.start("nats://", "serve", "--json")
 			id := u.job("job", "submit", "--model", "test", "--template", "deep-research", "--input", "jobs.md", "How long is a lease?").ID
 			for at := 1 + rand.N(15); at < 100; at += 1 + rand.N(25) {
 				for turn := 0; turn < at; {
@@ -71,7 +71,7 @@ func TestResearchSurvivesKillsAtRandomPoints(t *testing.T) {
 				time.Sleep(rand.N(15 * time.Millisecond)) // to land anywhere in a turn
 				t.Log("killing the server about turn", at)
 				_, _ = server.Process.Kill(), server.Wait()
-				server = u.start("ready", "serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+				server = u.start("nats://", "serve", "--json")
 				turns := u.job("job", "show", id).Usage.Turns
 				mu.Lock()
 				recorded = turns

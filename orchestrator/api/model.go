@@ -190,6 +190,8 @@ type TurnRecorded struct {
 	Skills []SkillUse  `json:"skills,omitempty"` // admitted for a reply's calls
 	Failed bool        `json:"failed,omitempty"`
 	Fault  *Fault      `json:"fault,omitempty"`
+	// Report holds the receipt of the command, if any, that the entry is the result of.
+	Report events.Spill[*RunReport] `json:"report,omitzero"`
 }
 
 // Fault is why a skill's script, or a command that used one skill, failed.

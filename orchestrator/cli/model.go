@@ -85,8 +85,8 @@ func (t *trail) catchUp(ctx context.Context, id string) error {
 			t.note("[%d] %s", entry.Number, brief(call.Tool+" "+call.Args))
 		}
 		if entry.Failed || entry.Kind == api.CheckEntry {
-			lines := strings.Split(strings.TrimSpace(entry.Text), "\n")
-			t.note("[%d] %s: %s", entry.Number, entryLabel(entry), library.Clip(lines[len(lines)-1], 160))
+			lines := strings.Split(strings.TrimSpace(entry.Text), "\n") // a command's last words, and then its status
+			t.note("[%d] %s: %s", entry.Number, entryLabel(entry), library.Clip(oneLine(strings.Join(lines[max(0, len(lines)-2):], " ")), 240))
 		}
 	}
 	return err

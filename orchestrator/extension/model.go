@@ -37,6 +37,15 @@ type Embedder interface {
 	Embed(ctx context.Context, texts []string) ([][]float64, error)
 }
 
+// WebSearcher is a Model whose service can search the web.
+type WebSearcher interface {
+	// SearchWeb makes one search. The Reply is there for its usage.
+	SearchWeb(ctx context.Context, query string) ([]Page, Reply, error)
+}
+
+// Page is a result of a search.
+type Page struct{ URL, Title, Content string }
+
 // Prompt is a whole conversation. Each prompt of a job begins with the one
 // before, until the conversation is compacted, so a provider should cache it.
 type Prompt struct {

@@ -103,6 +103,11 @@ func (d *Driver) Add(a *Addition) (err error) {
 	if turn.State, err = events.KeepJSON(d.life, store, saved{d.place, a.State}); err != nil {
 		return err
 	}
+	if a.Receipt != nil {
+		if turn.Report, err = events.Keep(d.life, store, &api.RunReport{Receipt: *a.Receipt}); err != nil {
+			return err
+		}
+	}
 	if a.Wrote && d.folder != nil {
 		changes, err := d.folder.Scan()
 		if err != nil {

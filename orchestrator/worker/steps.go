@@ -24,7 +24,7 @@ func (w *Worker) RunSteps(config sandbox.Config) error {
 	if err := os.MkdirAll(w.config.Dir, 0o700); err != nil {
 		return err
 	}
-	config.Dir = filepath.Join(w.config.Dir, "sandbox", w.config.Name)
+	config.Dir = filepath.Join(w.config.Dir, "sandbox")
 	config.Hidden = append(slices.Clip(config.Hidden), w.config.Dir)
 	box, err := sandbox.New(config)
 	if err != nil {

@@ -61,7 +61,12 @@ type State struct {
 	timers     *btree.BTreeG[timer]
 	dependants sets // job to those that wait to start after it
 	claims     sets // worker to the jobs that it runs
+	passive    bool // it keeps no queue, timers or claims
 }
+
+// Passive spares a new state the indexes that only decisions need. Applying
+// events to it gives the same records and snapshots.
+func (s *State) Passive() { s.passive = true }
 
 type pair struct{ agent, name string }
 
@@ -190,10 +195,12 @@ func (s *State) Forget(job *api.Record) {
 // put makes job the latest record, and brings every index in line with it.
 func (s *State) put(job *api.Record) {
 	if old := s.jobs[job.ID]; old != nil {
-		s.queue.remove(old)
-		s.timers.Delete(timer{at: old.ReadyAt, job: old.ID})
-		s.timers.Delete(timer{job: old.ID})
-		s.claims.remove(old.Claim.Worker, old.ID)
+		if !s.passive {
+			s.queue.remove(old)
+			s.timers.Delete(timer{at: old.ReadyAt, job: old.ID})
+			s.timers.Delete(timer{job: old.ID})
+			s.claims.remove(old.Claim.Worker, old.ID)
+		}
 		for _, earlier := range awaited(old) {
 			s.dependants.remove(earlier, old.ID)
 		}
@@ -202,17 +209,20 @@ func (s *State) put(job *api.Record) {
 	if job.Key != "" {
 		s.keys[pair{job.Agent, job.Key}] = job.ID
 	}
+	if job.Status == api.Waiting {
+		for _, earlier := range awaited(job) {
+			s.dependants.add(earlier, job.ID)
+		}
+	}
+	if s.passive {
+		return
+	}
 	s.queue.add(job)
 	if at, needed := s.attention(job); needed {
 		s.timers.ReplaceOrInsert(timer{at: at, job: job.ID})
 	}
 	if job.Status == api.Running {
 		s.claims.add(job.Claim.Worker, job.ID)
-	}
-	if job.Status == api.Waiting {
-		for _, earlier := range awaited(job) {
-			s.dependants.add(earlier, job.ID)
-		}
 	}
 }
 

@@ -60,8 +60,8 @@ func (m *model) call(ctx context.Context, job *worker.Driver, prompt extension.P
 	prompt.Job, prompt.MaxOutput = job.ID(), m.profile.MaxOutput
 	reply, err := m.Reply(calling, prompt)
 	link := api.Link{Entry: api.Entry{
-		Kind: api.ReplyEntry, Text: reply.Text, Usage: api.Usage{Turns: 1, Input: max(0, reply.Input), Cached: reply.Cached, Output: reply.Output},
-		Failed: reply.Stop != extension.Complete || len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) == "",
+		Kind: api.ReplyEntry, Text: reply.Text, Usage: usageOf(reply),
+		Failed: reply.Stop != extension.Complete || len(reply.Calls) == 0 && noAnswer(reply.Text),
 	}}
 	if err == nil && reply.Stop == extension.Refused {
 		return link, errRefused
@@ -90,6 +90,19 @@ func (m *model) call(ctx context.Context, job *worker.Driver, prompt extension.P
 	}
 	outage := &api.Outage{Error: m.explain(problem.Unavailable, "is unavailable", err), Wait: api.Duration(refusal.Wait)}
 	return link, cmp.Or(job.Report(api.TurnReport{Outage: outage}), worker.ErrRevoked)
+}
+
+func usageOf(reply extension.Reply) api.Usage {
+	return api.Usage{Turns: 1, Input: max(0, reply.Input), Cached: reply.Cached, Output: reply.Output}
+}
+
+// noAnswer reports whether a reply without calls is blank, or is a call that the
+// server did not recognise as one. Taking that for an answer would be a false success.
+func noAnswer(text string) bool {
+	text = strings.TrimSpace(text)
+	bare := strings.TrimLeft(strings.TrimPrefix(text, "```json"), "`[ \n")
+	return text == "" || strings.HasPrefix(text, "<tool_call>") || strings.HasSuffix(text, "</tool_call>") ||
+		strings.HasPrefix(bare, "{") && strings.Contains(bare, `"name"`) && strings.Contains(bare, `"arguments"`)
 }
 
 // wellFormed gives calls ids and names that a service will take back.

@@ -60,10 +60,10 @@ func (l *loop) execute(ctx context.Context, command worker.Command) (result, err
 		}
 	}
 	if len(written) > 0 {
-		r.Text += "\n[wrote " + strings.Join(written, ", ") + "]"
+		r.Text = strings.TrimSuffix(r.Text, "\n") + "\n[wrote " + strings.Join(written, ", ") + "]"
 	}
 	if ran.Failure != nil {
-		r.Text, r.Failed = r.Text+"\n["+ran.Failure.Message+"]", true
+		r.Text, r.Failed = strings.TrimSuffix(r.Text, "\n")+"\n["+ran.Failure.Message+"]", true
 		if len(command.Skills) == 1 {
 			r.Fault = &api.Fault{Skill: cmp.Or(command.Grantee, command.Skills[0].Name), Error: ran.Failure.Brief()}
 		}

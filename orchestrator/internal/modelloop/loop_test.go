@@ -55,9 +55,13 @@ func TestMalformedRepliesGoBackToTheModel(t *testing.T) {
 			turn{hears: "do not fit its schema", says: reply{Calls: use("write_file", "path", "half", "content", "").Calls, CutShort: true}},
 			turn{hears: "nothing in it was done", says: use("read_file", "path", "half")},
 			turn{hears: "no such file", says: reply{}},
+			turn{hears: "nothing in it was done", says: reply{Text: "```json\n" + `{"name": "shell", "arguments": {}}` + "\n```"}},
 			turn{hears: "nothing in it was done", says: reply{Text: "Done"}},
 		)
 		r.run(api.Request{Task: "Stumble"}, api.Succeeded)
+
+		r.expect(turn{says: use("give_up", "reason", "No data")})
+		r.holds(r.run(api.Request{Task: "Do the impossible"}, api.Failed).Error.Message, "gave up")
 
 		r.expect(slices.Repeat([]turn{{says: use("shell", "command", "true")}}, 6)...)
 		r.holds(r.run(api.Request{Task: "Go in circles"}, api.Failed).Error.Message, "got nowhere 5 times", "the same call of shell")

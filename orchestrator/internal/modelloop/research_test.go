@@ -92,3 +92,17 @@ func TestAChildFetchesASourceForItsParent(t *testing.T) {
 	r.expect(turn{says: report("renewed often", job.Artifacts[i].Path)}, turn{says: reply{Text: "Done"}})
 	r.settle(must(r.Send(t.Context(), job.ID, "Yes")).ID, api.Succeeded)
 }
+
+func TestHostedSearchCostsATurn(t *testing.T) {
+	t.Parallel()
+	r := start(t, "anthropic", func(s *node.ModelSettings) { s.WebSearch = "hosted" })
+	call(r, api.GrantWeb, library.GrantWeb{Agent: "default", Web: &library.Web{}})
+	r.expect(
+		turn{says: use("web_search", "query", "leases")},
+		turn{hears: "leases", says: reply{Found: "https://example.com/leases", Text: "done"}},
+		turn{hears: "A page\n  https://example.com/leases", says: reply{Text: "Done"}},
+	)
+	if job := r.run(api.Request{Task: "Search"}, api.Succeeded); job.Usage.Turns != 3 {
+		t.Errorf("it took %d turns", job.Usage.Turns)
+	}
+}

@@ -22,7 +22,7 @@ type Settings struct {
 	Profiles  map[string]Profile `yaml:"models"`
 	Embedding string             `yaml:"embedding_model"` // the profile for search by meaning
 	Dreaming  string             `yaml:"dreaming_model"`  // the profile that reflects on jobs
-	WebSearch string             `yaml:"web_search"`      // the address of a SearXNG-compatible service
+	WebSearch string             `yaml:"web_search"`      // the address of a SearXNG-compatible service, or "hosted"
 }
 
 // Profile says how to reach a model.
@@ -77,8 +77,8 @@ func (s Settings) validate() error {
 			return wrong("has a max_output that is negative, or more than half of its context")
 		}
 	}
-	if s.WebSearch != "" && !isWebAddress(s.WebSearch) {
-		return problem.New(problem.Invalid, "web_search does not begin with http:// or https://").WithHint("correct it in kraal.yaml")
+	if s.WebSearch != "" && s.WebSearch != hosted && !isWebAddress(s.WebSearch) {
+		return problem.New(problem.Invalid, "web_search is neither an address nor the word hosted").WithHint("correct it in kraal.yaml")
 	}
 	return nil
 }

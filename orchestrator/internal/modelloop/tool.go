@@ -85,6 +85,7 @@ func toolName(name string) string {
 func (l *loop) tools(ctx context.Context, agent library.AgentInfo, bound []library.ToolInfo) ([]tool, error) {
 	charter := l.job.Record().Charter
 	tools := slices.Concat(l.skillTools(), l.fileTools())
+	tools = append(tools, define("give_up", "End the job as failed, because the task cannot be done.", l.giveUp))
 	if charter.Parent == "" {
 		tools = append(tools, define("ask_user", "Ask the person who gave you the task, and wait for the answer. Only for what you cannot find out or decide.", l.askUser))
 	}
@@ -191,6 +192,16 @@ func (l *loop) addResult(ctx context.Context, r result) error {
 		r.Text = "(nothing)"
 	}
 	return l.add(r)
+}
+
+type giveUpArgs struct {
+	Reason string `json:"reason"`
+}
+
+// giveUp leaves the reason in the trajectory, which can be erased, and out of the log.
+func (l *loop) giveUp(context.Context, giveUpArgs) (result, error) {
+	l.verdict = problem.New(problem.Failed, "the model %s gave up", l.model.name).WithHint("`kraal job logs` ends with its reason")
+	return success("The job has failed. If you read this, a person has asked you to try again."), nil
 }
 
 type askArgs struct {

@@ -15,13 +15,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/extension"
 	"github.com/kraal/kraal/orchestrator/worker"
 	"github.com/kraal/kraal/sandbox/egress"
 )
 
-const webTimeout = time.Minute
+const (
+	webTimeout = time.Minute
+	hosted     = "hosted" // as Settings.WebSearch
+)
 
 type fetchArgs struct {
 	URL string `json:"url"`
@@ -29,10 +34,15 @@ type fetchArgs struct {
 
 func (l *loop) webTools() []tool {
 	tools := []tool{define("fetch", "Get a web page or a PDF, store it in the workspace as a source, and read its text.", l.fetch)}
-	if l.webSearch != "" {
-		tools = append(tools, define("web_search", "Search the web. Fetch a page before you rely on it.", l.searchWeb))
+	search := l.searchService
+	if searcher, can := l.model.Model.(extension.WebSearcher); can && l.webSearch == hosted {
+		search = func(ctx context.Context, args searchArgs) (result, error) {
+			return l.searchHosted(ctx, searcher, args.Query)
+		}
+	} else if !isWebAddress(l.webSearch) {
+		return tools
 	}
-	return tools
+	return append(tools, define("web_search", "Search the web. Fetch a page before you rely on it.", search))
 }
 
 // get returns the body of a page. The response's own is closed.
@@ -103,23 +113,44 @@ func suffix(header http.Header, body []byte) string {
 	return cmp.Or(map[string]string{"text/html": ".html", "application/xhtml+xml": ".html", "text/markdown": ".md", "application/pdf": ".pdf"}[kind], ".bin")
 }
 
-// searchWeb asks the service that the operator named, which may be a private one.
-func (l *loop) searchWeb(ctx context.Context, args searchArgs) (result, error) {
-	const shown = 10
+// searchService asks the service that the operator named, which may be a private one.
+func (l *loop) searchService(ctx context.Context, args searchArgs) (result, error) {
 	address := strings.TrimSuffix(strings.TrimSuffix(l.webSearch, "/"), "/search") + "/search?" + url.Values{"q": {args.Query}, "format": {"json"}}.Encode()
 	_, body, err := get(ctx, http.DefaultTransport, address) //nolint:bodyclose // get has
-	var found struct {
-		Results []struct{ URL, Title, Content string }
-	}
+	var found struct{ Results []extension.Page }
 	if err == nil {
 		err = json.Unmarshal(body, &found)
+	}
+	if located, ok := errors.AsType[*url.Error](err); ok {
+		err = located.Err // the address is the operator's business
 	}
 	if err != nil {
 		return refusal(fmt.Errorf("the search failed (SearXNG needs json under search.formats): %w", err)), ctx.Err()
 	}
-	var list strings.Builder
-	for _, hit := range found.Results[:min(shown, len(found.Results))] {
-		fmt.Fprintf(&list, "- %s\n  %s\n  %s\n", library.Clip(hit.Title, 200), hit.URL, library.Clip(hit.Content, 400))
+	return listPages(found.Results), nil
+}
+
+// searchHosted is a call of the model, so the budget must allow it.
+func (l *loop) searchHosted(ctx context.Context, searcher extension.WebSearcher, query string) (result, error) {
+	if err := l.job.Report(api.TurnReport{Next: true}); err != nil {
+		return result{}, err
 	}
-	return success("%s", cmp.Or(list.String(), "Nothing was found.")), nil
+	searching, cancel := context.WithTimeout(ctx, webTimeout)
+	defer cancel()
+	pages, reply, err := searcher.SearchWeb(searching, query)
+	r := listPages(pages)
+	if err != nil {
+		r = refusal(l.model.explain(problem.Failed, "could not search", err))
+	}
+	r.Usage = usageOf(reply)
+	return r, ctx.Err()
+}
+
+func listPages(pages []extension.Page) result {
+	const shown = 10
+	var list strings.Builder
+	for _, page := range pages[:min(shown, len(pages))] {
+		fmt.Fprintf(&list, "- %s\n  %s %s\n", library.Clip(page.Title, 200), page.URL, library.Clip(page.Content, 400))
+	}
+	return success("%s", cmp.Or(list.String(), "Nothing was found."))
 }

@@ -20,8 +20,8 @@ func readAnthropic(header http.Header, body []byte) (Request, error) {
 		MaxTokens int `json:"max_tokens"`
 		System    []block
 		Tools     []struct {
-			Name   string
-			Schema struct{ Type string } `json:"input_schema"`
+			Name, Type string
+			Schema     struct{ Type string } `json:"input_schema"`
 		}
 		Messages []struct {
 			Role    string
@@ -37,7 +37,7 @@ func readAnthropic(header http.Header, body []byte) (Request, error) {
 		r.System += b.Text
 	}
 	for _, tool := range wire.Tools {
-		if r.Tools = append(r.Tools, tool.Name); tool.Schema.Type != "object" {
+		if r.Tools = append(r.Tools, tool.Name); tool.Schema.Type != "object" && tool.Type != "web_search_20250305" {
 			err = errors.New("a tool's input is no object")
 		}
 	}
@@ -85,6 +85,10 @@ func writeAnthropic(w http.ResponseWriter, reply Reply, input int) {
 	if reply.Thinking != "" {
 		stream(object{"type": "thinking", "thinking": "", "signature": ""},
 			object{"type": "thinking_delta", "thinking": reply.Thinking}, object{"type": "signature_delta", "signature": "signed"})
+	}
+	if reply.Found != "" {
+		stream(object{"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": object{}})
+		stream(object{"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []object{{"type": "web_search_result", "url": reply.Found, "title": "A page"}}})
 	}
 	if reply.Text != "" {
 		stream(object{"type": "text", "text": ""}, object{"type": "text_delta", "text": reply.Text})

@@ -40,6 +40,7 @@ type Call struct{ ID, Tool, Args string }
 type Reply struct {
 	Text     string
 	Thinking string // Anthropic's alone
+	Found    string // likewise: the address that its own search found
 	Calls    []Call
 	CutShort bool
 	Refused  bool

@@ -11,7 +11,6 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/core"
 	"github.com/kraal/kraal/orchestrator/internal/projection"
-	"github.com/kraal/kraal/sandbox/script"
 )
 
 func readLibrary[T any](s *Service, read func(*library.State) (T, error)) (T, error) {
@@ -76,11 +75,7 @@ func (s *Service) serveSkills(content *load.Reader) {
 		if err != nil {
 			return nil, err
 		}
-		view, err := content.View(ctx, allowed)
-		if err == nil && allowed.Version != nil {
-			view.Folder = script.SkillPath(script.Skill{Name: allowed.Name, Dir: allowed.Version.Dir})
-		}
-		return view, err
+		return content.View(ctx, allowed)
 	})
 
 	skill := func(lib *library.State, agent, name string) (library.SkillInfo, error) {

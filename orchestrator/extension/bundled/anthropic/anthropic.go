@@ -37,7 +37,7 @@ func (p Provider) Start(context.Context, extension.Env) (extension.Parts, error)
 // Protocol implements extension.ModelProvider.
 func (p Provider) Protocol() string { return p.ID() }
 
-// Open implements extension.ModelProvider.
+// Open implements extension.ModelProvider. The model is an extension.WebSearcher too.
 func (Provider) Open(at extension.Endpoint) extension.Model {
 	options := []option.RequestOption{option.WithBaseURL(cmp.Or(at.URL, "https://api.anthropic.com/")), option.WithMaxRetries(0)}
 	if at.Key != "" {
@@ -52,20 +52,53 @@ type model struct {
 }
 
 func (m *model) Reply(ctx context.Context, prompt extension.Prompt) (extension.Reply, error) {
-	stream := m.messages.NewStreaming(ctx, m.request(prompt))
+	message, err := m.send(ctx, m.request(prompt))
+	if err != nil {
+		return extension.Reply{}, err
+	}
+	return decode(message)
+}
+
+// SearchWeb is a conversation of its own, in which the model may only search.
+func (m *model) SearchWeb(ctx context.Context, query string) (pages []extension.Page, _ extension.Reply, _ error) {
+	message, err := m.send(ctx, sdk.MessageNewParams{
+		Model: m.name, MaxTokens: 1024,
+		Tools:    []sdk.ToolUnionParam{{OfWebSearchTool20250305: &sdk.WebSearchTool20250305Param{MaxUses: sdk.Int(1)}}},
+		Messages: []sdk.MessageParam{sdk.NewUserMessage(sdk.NewTextBlock("Search the web once for this, then say only \"done\": " + query))},
+	})
+	if err != nil {
+		return nil, extension.Reply{}, err
+	}
+	reply, err := decode(message)
+	for _, block := range message.Content {
+		if block.Type != "web_search_tool_result" {
+			continue
+		}
+		found := block.AsWebSearchToolResult().Content
+		if found.ErrorCode != "" {
+			err = errors.New(string(found.ErrorCode))
+		}
+		for _, page := range found.OfWebSearchResultBlockArray {
+			pages = append(pages, extension.Page{URL: page.URL, Title: page.Title})
+		}
+	}
+	return pages, reply, err
+}
+
+func (m *model) send(ctx context.Context, request sdk.MessageNewParams) (message sdk.Message, _ error) {
+	stream := m.messages.NewStreaming(ctx, request)
 	defer stream.Close()
-	var message sdk.Message
 	for stream.Next() {
 		if err := message.Accumulate(stream.Current()); err != nil {
-			return extension.Reply{}, err
+			return message, err
 		}
 	}
 	if err := stream.Err(); err != nil {
-		return extension.Reply{}, classify(err)
+		return message, classify(err)
 	} else if message.StopReason == "" {
-		return extension.Reply{}, errors.New("the reply broke off")
+		return message, errors.New("the reply broke off")
 	}
-	return decode(message)
+	return message, nil
 }
 
 func (m *model) request(prompt extension.Prompt) sdk.MessageNewParams {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/events/stream/streamtest"
@@ -145,5 +147,19 @@ func TestFollowingAFamilySeesItsOldAndNewFramesOnly(t *testing.T) {
 	})
 	if !errors.Is(err, context.Canceled) || !slices.Equal(seen, []string{"old", "new"}) {
 		t.Fatalf("saw %q, then %v", seen, err)
+	}
+}
+
+func TestReplayDoesNotWaitForALostLastFrame(t *testing.T) {
+	js, ctx := streamtest.JetStream(t), t.Context()
+	must(0, js.DeleteStream(ctx, stream.LogStream))
+	stored := must(js.CreateStream(ctx, jetstream.StreamConfig{Name: stream.LogStream, Subjects: []string{stream.LogSubjects}}))
+	log := stream.NewLog(js, schema)
+	for _, f := range frames("a", one(&note{}), one(&tick{})) {
+		must(0, log.Append(ctx, f))
+	}
+	must(0, stored.DeleteMsg(ctx, 3))
+	if _, head, err := replay(t, log); !problem.Is(err, problem.Damaged) || !strings.Contains(err.Error(), "frame 3") || head.Frame != 2 {
+		t.Errorf("got %v after frame %d", err, head.Frame)
 	}
 }

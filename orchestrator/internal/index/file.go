@@ -10,7 +10,9 @@ import (
 )
 
 // file is a table on disk. bbolt trusts its pages, and faults or panics on a
-// damaged one: a file turns that into errDamaged.
+// damaged one: a file turns that into errDamaged. It cannot do so for two faults
+// on which bbolt runs out of stack or memory instead: a branch that points at
+// itself or an ancestor, and a vast overflow count in an otherwise sound header.
 type file struct {
 	db        *bolt.DB
 	committed atomic.Int64 // the latest transaction

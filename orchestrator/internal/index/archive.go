@@ -57,6 +57,7 @@ func (a *Archive) Add(jobs []*api.Record) error {
 			a.tally.toggle(parseJob(value))
 			changes[i], newest = change{key: jobKey(id), value: value}, max(newest, job.ID)
 		}
+		defer unmap(t.bucket.Tx())
 		return t.apply(changes)
 	})
 	a.newest.Store(&newest)

@@ -39,6 +39,7 @@ func newReplay(log *stream.Log, progress Progress) (*replay, error) {
 	if r.State, err = core.NewState(core.Snapshot{}, archive); err != nil {
 		return nil, errors.Join(err, archive.Close())
 	}
+	r.Passive()
 	return r, nil
 }
 

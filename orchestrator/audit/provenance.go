@@ -80,12 +80,6 @@ func JobProvenance(ctx context.Context, client *orchestrator.Client, id string) 
 			continue
 		case *api.Verdict:
 			p.Approvals = append(p.Approvals, Approval{actOf(e), data.Tool, &data.Approved, string(load(content, data.Args)), load(content, data.Text)})
-		case *api.TurnRecorded:
-			if data.Kind == api.ResultEntry || data.Kind == api.CheckEntry {
-				if link := load(content, events.Spill[api.Link]{Blob: data.Link}); link.Receipt != nil {
-					p.Receipts = append(p.Receipts, Receipt{e.Seq, *link.Receipt})
-				}
-			}
 		case *api.JobDelegated:
 			p.Children = append(p.Children, data.Children...)
 		case *api.JobMessaged:

@@ -166,7 +166,7 @@ func (r *reviewer) sentences(text string) {
 func (r *reviewer) link(target string) {
 	page, _, _ := strings.Cut(target, "#")
 	known := page == "" || r.source(target) != nil || r.source(page) != nil || r.source(path.Join(path.Dir(r.report), page)) != nil
-	if !known && !(webAddress().MatchString(page) && r.anySays(page)) {
+	if mentioned := !known && webAddress().MatchString(page) && r.anySays(page); !known && !mentioned {
 		r.find("the link to %.200q leads to no input or fetched page; fetch it, or leave it out", target)
 	}
 }

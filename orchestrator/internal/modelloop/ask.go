@@ -18,6 +18,8 @@ import (
 const tryAgain = "Your last reply was empty, unreadable or cut off at the length limit, so nothing in it was done. " +
 	"Go on in smaller steps: call a tool, or give your final answer."
 
+const lookFirst = "You have not looked at the inputs, so that cannot be the answer. Call a tool to read them."
+
 var errOverflow = errors.New("the conversation does not fit the model's context")
 
 // ask has the model take a turn, or sum up if the conversation has grown long.
@@ -118,24 +120,28 @@ func wellFormed(calls []extension.Call, entry int) (formed []api.ToolCall) {
 
 // prompt is the conversation so far.
 func (l *loop) prompt() extension.Prompt {
-	prompt := extension.Prompt{System: l.setting.system, Messages: make([]extension.Message, 0, len(l.links)+1)}
+	for _, link := range l.links[len(l.messages):] {
+		l.messages = append(l.messages, messageOf(link))
+	}
+	prompt := extension.Prompt{System: l.setting.system, Messages: slices.Clip(l.messages)}
 	for _, tool := range l.setting.tools {
 		prompt.Tools = append(prompt.Tools, tool.Tool)
 	}
-	for _, link := range l.links {
-		message := extension.Message{Text: link.Text}
-		switch link.Kind {
-		case api.ReplyEntry:
-			message.From, message.Native = extension.FromModel, link.Native
-			for _, call := range link.Calls {
-				message.Calls = append(message.Calls, extension.Call(call))
-			}
-		case api.ResultEntry:
-			message.From, message.Answers, message.Failed = extension.FromTool, link.Call, link.Failed
-		case api.MessageEntry:
-			message.Text = "The person who gave you the task writes:\n\n" + link.Text
-		}
-		prompt.Messages = append(prompt.Messages, message)
-	}
 	return prompt
+}
+
+func messageOf(link api.Link) extension.Message {
+	message := extension.Message{Text: link.Text}
+	switch link.Kind {
+	case api.ReplyEntry:
+		message.From, message.Native = extension.FromModel, link.Native
+		for _, call := range link.Calls {
+			message.Calls = append(message.Calls, extension.Call(call))
+		}
+	case api.ResultEntry:
+		message.From, message.Answers, message.Failed = extension.FromTool, link.Call, link.Failed
+	case api.MessageEntry:
+		message.Text = "The person who gave you the task writes:\n\n" + link.Text
+	}
+	return message
 }

@@ -49,16 +49,18 @@ type loop struct {
 	webSearch string
 	content   *load.Reader
 
-	memo    memo
-	links   []api.Link // from the task, or from the latest summary
-	setting *setting
-	cleared bool  // the leader has allowed the next call of the model
-	verdict error // to fail the job with, once the next entry is recorded
+	memo     memo
+	links    []api.Link          // from the task, or from the latest summary
+	messages []extension.Message // those of links that have been in a prompt
+	setting  *setting
+	cleared  bool  // the leader has allowed the next call of the model
+	verdict  error // to fail the job with, once the next entry is recorded
 }
 
 // memo is what a loop keeps besides its trajectory.
 type memo struct {
 	Viewed  []string `json:"viewed,omitempty"` // skills
+	Unread  bool     `json:"unread,omitempty"` // the job has inputs, and no call has succeeded
 	Strikes int      `json:"strikes,omitempty"`
 	Rounds  int      `json:"rounds,omitempty"` // of failed checks
 	Latest  uint64   `json:"latest,omitempty"` // a hash of the latest call and its result
@@ -115,6 +117,9 @@ func (l *loop) step(ctx context.Context) (done bool, err error) {
 		return false, l.say(api.NoteEntry, tryAgain)
 	case last.Kind == api.ReplyEntry && len(l.job.Record().Charter.Gates) > 0:
 		return false, l.check(ctx)
+	case last.Kind == api.ReplyEntry && l.memo.Unread:
+		l.strike("it answered without looking at the inputs")
+		return false, l.say(api.NoteEntry, lookFirst)
 	case concludes(last):
 		return true, nil
 	}
@@ -155,7 +160,7 @@ func (l *loop) say(kind api.EntryKind, text string) error {
 func (l *loop) add(a worker.Addition) error {
 	a.Text = strings.ToValidUTF8(a.Text, "\uFFFD") // as it will be when it is read back
 	if a.Kind == api.SummaryEntry {
-		l.links = nil
+		l.links, l.messages = nil, nil
 	}
 	l.links = append(l.links, a.Link)
 	_, pending := l.pendingCall()

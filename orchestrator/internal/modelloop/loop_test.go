@@ -60,6 +60,9 @@ func TestMalformedRepliesGoBackToTheModel(t *testing.T) {
 		)
 		r.run(api.Request{Task: "Stumble"}, api.Succeeded)
 
+		r.expect(slices.Repeat([]turn{{says: reply{Text: "It says ten days."}}}, 5)...)
+		r.holds(r.run(api.Request{Task: "Guess", Files: map[string]string{"a.md": "One day"}}, api.Failed).Error.Message, "without looking at the inputs")
+
 		r.expect(turn{says: use("give_up", "reason", "No data")})
 		r.holds(r.run(api.Request{Task: "Do the impossible"}, api.Failed).Error.Message, "gave up")
 

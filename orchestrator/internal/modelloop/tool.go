@@ -165,7 +165,7 @@ func (l *loop) answer(ctx context.Context, call api.ToolCall) error {
 	default:
 		l.strike("it made the same call of " + call.Tool + " again, with the same result")
 	}
-	l.memo.Latest = hash.Sum64()
+	l.memo.Latest, l.memo.Unread = hash.Sum64(), l.memo.Unread && r.Failed
 	r.Kind, r.Tool, r.Call = api.ResultEntry, call.Tool, call.ID
 	return l.addResult(ctx, r)
 }

@@ -62,8 +62,9 @@ type Charter struct {
 type Talk struct {
 	Head    events.Blob `json:"head,omitzero"` // the latest Link
 	Entries int         `json:"entries,omitempty"`
-	Budget  Budget      `json:"budget"` // as raised
-	Usage   Usage       `json:"usage"`  // with that of the children that have ended
+	Heard   int         `json:"heard,omitempty"` // how many messages had come by the latest entry
+	Budget  Budget      `json:"budget"`          // as raised
+	Usage   Usage       `json:"usage"`           // with that of the children that have ended
 
 	Skills  []SkillUse `json:"skills,omitempty"`  // admitted for this turn
 	Checked bool       `json:"checked,omitempty"` // the latest entry is the passing of the checks

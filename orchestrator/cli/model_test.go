@@ -100,3 +100,39 @@ func TestResearchSurvivesKillsAtRandomPoints(t *testing.T) {
 		})
 	}
 }
+
+func TestAModelFromTheEnvironment(t *testing.T) {
+	u := newUser(t)
+	model := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
+		if len(r.Messages) == 1 {
+			return modeltest.Use("write_file", "path", "note.txt", "content", strings.Join(r.Tools, " "))
+		}
+		return modeltest.Reply{Text: "All done"}
+	})
+	want := func(status int, text string, args ...string) {
+		t.Helper()
+		cmd := u.command(args...)
+		cmd.Stderr, cmd.Env = nil, append(os.Environ(), "OPENAI_BASE_URL="+model.URL("openai"), "OPENAI_API_KEY=")
+		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != status || !strings.Contains(string(out), text) {
+			t.Fatalf("kraal %q exited with %d, and did not print %q:\n%s", args, cmd.ProcessState.ExitCode(), text, out)
+		}
+	}
+	u.run("agent", "set", "--model", "openai/m") // starts a server that lacks the variables
+	want(0, "every public host, but not example.com", "agent", "grant", "--web", "--deny", "example.com")
+	want(0, "All done", "run", "Write a note")
+	if note, _ := os.ReadFile(filepath.Join(u.dir, "note.txt")); !strings.Contains(string(note), "fetch") {
+		t.Errorf("the model had the tools %q", note)
+	}
+
+	id := strings.Fields(u.run("job", "list"))[5] // after the headings
+	want(0, "calls write_file", "job", "logs", id)
+	want(0, "daily cap  3 turns", "agent", "set", "--daily-turns", "3")
+	want(3, "daily cap of 3 turns", "run", "Again")
+	id = strings.Fields(u.run("job", "list"))[5]
+	want(1, "daily cap of 3 turns", "job", "raise", id)
+	u.run("agent", "set", "--daily-turns", "0")
+	want(0, id, "job", "raise", id, "--max-turns", "7")
+	want(0, "succeeded", "job", "wait", id)
+	want(0, "budget     7 turns", "job", "show", id)
+	want(0, "nothing to reflect on", "lesson", "dream")
+}

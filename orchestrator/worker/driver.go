@@ -23,7 +23,6 @@ import (
 // and runs commands in the sandbox.
 type Driver struct {
 	*Job
-	layers   []api.Layer // the job's checkpoints, which replies leave out
 	returned []*api.Record
 }
 
@@ -35,7 +34,7 @@ func (w *Worker) Drive(kind string, run func(context.Context, *Driver) (result a
 type driven func(context.Context, *Driver) (any, error)
 
 func (run driven) Run(ctx context.Context, job *Job) (any, error) {
-	d := &Driver{Job: job, layers: job.assigned.Job.Checkpoints}
+	d := &Driver{Job: job}
 	result, err := run(ctx, d)
 	if _, steered := errors.AsType[*ending](err); !steered {
 		err = trouble(err)
@@ -66,7 +65,7 @@ func (d *Driver) Report(news api.TurnReport) error {
 		d.cancel(ErrRevoked)
 		return ErrRevoked
 	}
-	reply.Next.Job.Checkpoints = d.layers
+	reply.Next.Job.Checkpoints = d.assigned.Job.Checkpoints // which replies leave out
 	if d.assigned, d.returned = *reply.Next, reply.Returned; d.worker.draining.Load() {
 		return errShutdown
 	}
@@ -122,7 +121,7 @@ func (d *Driver) Add(a *Addition) (err error) {
 	}
 	if turn.Checkpoint.Size > 0 {
 		turn.Source = "entry " + strconv.Itoa(a.Number)
-		d.layers = append(d.layers, api.Layer{Pack: turn.Checkpoint, Source: turn.Source})
+		job.Checkpoints = append(job.Checkpoints, api.Layer{Pack: turn.Checkpoint, Source: turn.Source})
 	}
 	return d.Report(api.TurnReport{Turn: turn, Uses: a.Uses, Next: a.Next})
 }

@@ -142,6 +142,8 @@ func (d *decider) end(end *api.End) error {
 		d.emit(&api.JobRequeued{Cause: end.Requeue, ReadyAt: d.after(time.Duration(end.Delay))})
 	case end.Requeue != "" || !complete(&d.job):
 		return problem.New(problem.Invalid, "job %s cannot end so at step %d", d.job.ID, d.job.NextStep())
+	case d.job.Kind == api.KindModel && d.job.Talk != nil && len(d.job.Messages) > d.job.Talk.Heard:
+		d.emit(&api.JobRequeued{Cause: api.Answered}) // the model is to hear it first
 	default:
 		d.emit(&api.JobSucceeded{Result: end.Result})
 	}

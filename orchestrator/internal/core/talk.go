@@ -132,7 +132,7 @@ func advanceTalk(job *api.Record, e events.Event) (legal bool) {
 		job.State, job.Saves = data.State, job.Saves+1
 		checkpoint(job, e, api.Layer{Pack: data.Checkpoint, Source: data.Source})
 		talk.Head, talk.Entries, talk.Usage = data.Link, talk.Entries+1, talk.Usage.Plus(data.Usage)
-		talk.Checked, talk.Returned = data.Kind == api.CheckEntry && !data.Failed, nil
+		talk.Checked, talk.Returned, talk.Heard = data.Kind == api.CheckEntry && !data.Failed, nil, len(job.Messages)
 		if data.Usage.Turns > 0 {
 			talk.Outages = 0
 		}

@@ -106,3 +106,14 @@ func TestHostedSearchCostsATurn(t *testing.T) {
 		t.Errorf("it took %d turns", job.Usage.Turns)
 	}
 }
+
+func TestWhatAJobWasHandedIsASource(t *testing.T) {
+	t.Parallel()
+	r := start(t, "openai")
+	first := must(r.Submit(t.Context(), api.Request{Steps: []api.Step{{Run: "echo Leases are short. > notes.md"}}}))
+	r.expect(turn{hears: "after/1/notes.md", says: report("Leases are short.", "after/1/notes.md")}, turn{says: reply{Text: "Done"}})
+	job := r.run(api.Request{Task: question.Task, Template: question.Template, After: []string{first.ID}}, api.Succeeded)
+
+	r.expect(turn{hears: "And now?", says: reply{Text: "The same"}})
+	r.settle(call(r, api.RespawnJob, api.Respawn{ID: job.ID, Task: "And now?"}).ID, api.Succeeded)
+}

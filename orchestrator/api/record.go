@@ -41,7 +41,7 @@ type Spec struct {
 	After    []string `json:"after,omitempty"`
 
 	Policy
-	// Refused marks the stand-in for a job that a schedule could not make.
+	// Refused marks the stand-in for a job that a schedule or the intake could not make.
 	Refused bool `json:"refused,omitempty"`
 }
 

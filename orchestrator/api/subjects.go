@@ -24,9 +24,5 @@ func (r Role) StoreSubjects() string { return storePrefix + string(r) + ".>" }
 // IntakePrefix, and an agent's name, is where that agent may publish job requests.
 const IntakePrefix = "kraal.intake."
 
-// KindRefused is the kind of the failed job that stands for a published request
-// that was not admitted.
-const KindRefused = "refused"
-
 // NoticePrefix, and an agent's name, is where its notices are published.
 const NoticePrefix = "kraal.notice."

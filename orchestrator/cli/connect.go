@@ -52,6 +52,18 @@ func (a *app) connect() (_ *orchestrator.Client, err error) {
 
 const tokenVariable = "KRAAL_TOKEN"
 
+// tokenAgent returns the agent whose token was given, or "". Connecting reports a bad one.
+func (a *app) tokenAgent() string {
+	creds, _ := datadir.TokenCredentials(os.Getenv(tokenVariable))
+	if a.creds != "" {
+		creds, _ = datadir.ReadCredentials(a.creds)
+	}
+	if creds.Role != api.Agent {
+		return ""
+	}
+	return creds.Name
+}
+
 // defaultTo makes a role's key in dir the credentials, unless others were given.
 func (a *app) defaultTo(dir datadir.Dir, role api.Role) {
 	if a.creds == "" && os.Getenv(tokenVariable) == "" {

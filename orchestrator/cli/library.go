@@ -128,7 +128,7 @@ func (a *app) printStatus(name string, status library.Status) {
 }
 
 // viewer is the agent whose library a command shows.
-func (a *app) viewer() string { return cmp.Or(a.agent, api.DefaultAgent) }
+func (a *app) viewer() string { return cmp.Or(a.agent, a.tokenAgent(), api.DefaultAgent) }
 
 func (a *app) pluginCommand() *cobra.Command {
 	list := a.command("list", "List an agent's plugins, and why each is on or off", "kraal plugin list --agent analyst",

@@ -29,6 +29,7 @@ func Version() string {
 
 // startMessaging starts the ways in and out on which nobody waits for a reply.
 func (n *Node) startMessaging(ctx context.Context) error {
+	defer close(n.serving) // only now may a token's holder publish to the intake
 	n.background(front.NewNotices(n.conn, n.service, n.server.Heard).Run)
 	count := map[string]int{}
 	for _, channel := range extension.Adapters[extension.Channel](n.extensions) {

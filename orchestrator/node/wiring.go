@@ -141,7 +141,6 @@ func (n *Node) startService(ctx context.Context) error {
 	served, err := front.ServeNATS(n.conn, operations)
 	if err == nil {
 		n.onClose(served.Close)
-		close(n.serving)
 	}
 	return err
 }

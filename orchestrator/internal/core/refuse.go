@@ -13,7 +13,7 @@ func (c Refuse) decide(d *decider) error {
 	if job, err := d.State.Job(c.ID); job != nil || err != nil {
 		return err
 	}
-	d.create(c.ID, &api.JobCreated{Spec: api.Spec{Agent: c.Agent, Kind: api.KindRefused, Title: c.Title, Policy: api.Policy{MaxAttempts: 1}}})
+	d.create(c.ID, &api.JobCreated{Spec: api.Spec{Agent: c.Agent, Kind: api.KindSteps, Refused: true, Title: c.Title, Policy: api.Policy{MaxAttempts: 1}}})
 	d.emit(&api.JobFailed{Error: c.Error.Brief()})
 	return nil
 }

@@ -214,6 +214,8 @@ func unusable(job *api.Record) error {
 	switch {
 	case job.Erased:
 		return Erased(job)
+	case job.Refused && job.Schedule == "":
+		return problem.New(problem.Conflict, "job %s only stands for a request that was refused", api.ShortID(job.ID)).WithHint("correct the request and send it again")
 	case job.Refused:
 		return problem.New(problem.Conflict, "job %s only stands for a tick of the schedule %s that was refused", api.ShortID(job.ID), job.Schedule).
 			WithHint("wait for the next tick, or submit the job yourself")

@@ -21,6 +21,7 @@ import (
 	"github.com/kraal/kraal/orchestrator/node"
 	"github.com/kraal/kraal/orchestrator/node/nodetest"
 	"github.com/kraal/kraal/orchestrator/worker"
+	"github.com/kraal/kraal/workspace"
 )
 
 func TestAgentSeesNothingOfAnother(t *testing.T) {
@@ -55,6 +56,12 @@ func TestAgentSeesNothingOfAnother(t *testing.T) {
 			request := api.Request{Steps: []api.Step{{Run: "cat in.txt"}}, Upload: upload}
 			want(t, "another's upload", code(api.SubmitJob.Via(ctx, invoke, request)), problem.Forbidden)
 			want(t, "another's upload in a schedule", code(api.SetSchedule.Via(ctx, invoke, api.ScheduleRequest{Name: "s", Cron: "@daily", Job: request})), problem.Forbidden)
+		}
+		want(t, "after another's job", code(api.SubmitJob.Via(ctx, invoke, api.Request{Kind: "unclaimed", After: []string{job.ID}})), problem.NotFound)
+		for _, size := range []int64{-4, 1, 3} { // none is a pack
+			pack := workspace.Pack{Blob: must(client.Store().Put(ctx, strings.NewReader("abc")))(t), Manifest: 1}
+			pack.Size = size
+			want(t, "a false upload", code(api.SubmitJob.Via(ctx, invoke, api.Request{Kind: "unclaimed", Upload: api.Upload{Pack: pack}})), problem.Invalid)
 		}
 		hostPath := fmt.Appendf(nil, `{"steps":[{"run":"true"}],"inputs":[%q]}`, k.Config.Data)
 		want(t, "a path on the server", code(invoke(ctx, "job.submit", hostPath)), problem.Invalid)

@@ -28,9 +28,9 @@ type Intake struct {
 
 // OpenIntake makes the stream, where it does not exist.
 func OpenIntake(ctx context.Context, js jetstream.JetStream, s *service.Service, logger *slog.Logger) (*Intake, error) {
-	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{
+	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name: IntakeStream, Subjects: []string{api.IntakePrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
-		MaxMsgsPerSubject: 100_000, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+		MaxBytes: 1 << 30, MaxMsgsPerSubject: 100_000, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
 		// Agents publish here themselves. An acknowledgement would go to any
 		// subject that one names, and message ids are shared by all of them.
 		NoAck: true, Duplicates: 100 * time.Millisecond,

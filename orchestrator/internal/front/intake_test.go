@@ -34,7 +34,8 @@ func TestPublishedRequestIsAJobOrARefusal(t *testing.T) {
 		want(t, "publish", conn.Publish(api.IntakePrefix+h.Name, []byte(request)), nil)
 		job := parse[api.Notice](t, string(receive(t, notices).Data)).Job
 		if want(t, request, job.Status == api.Succeeded, refusal == ""); job.Error != nil {
-			want(t, request, fmt.Sprint(job.Kind, job.Error.Code), fmt.Sprint(api.KindRefused, refusal))
+			want(t, request, job.Error.Code, refusal)
+			want(t, "retrying it", code(api.RetryJob.Via(t.Context(), h.overHTTP, api.JobID{ID: job.ID})), problem.Conflict)
 		}
 	}
 	want(t, "in the inbox", len(must(api.ReadInbox.Via(t.Context(), h.overHTTP, api.InboxRequest{}))(t)), len(cases))

@@ -111,5 +111,6 @@ func TestToolsKeepToTheProject(t *testing.T) {
 		contains(t, save(to, true), `"size":16`)
 		want(t, to, string(must(os.ReadFile(filepath.Join(dir, to)))(t)), "project/in/a.txt")
 	}
+	want(t, "the replaced file's mode", must(os.Stat(filepath.Join(dir, "leaky/b.txt")))(t).Mode().Perm(), 0o600)
 	want(t, "the file outside", string(must(os.ReadFile(filepath.Join(home, "private")))(t)), "private")
 }

@@ -71,5 +71,15 @@ func (s *Service) checkUpload(ctx context.Context, call Call, upload api.Upload)
 	if err == nil && !own {
 		err = problem.New(problem.Forbidden, "the agent %s has made no such upload", call.Name).WithHint("upload the files again; an unused upload is kept for a day")
 	}
+	if err != nil {
+		return err
+	}
+	// The log will name this pack for good, so it must be what it claims to be.
+	if err = events.Check(ctx, s.Store, upload.Pack.Blob); err == nil {
+		_, err = workspace.Load(ctx, s.Store, upload.Pack)
+	}
+	if problem.Is(err, problem.Damaged) {
+		return problem.New(problem.Invalid, "the upload is not as it is described: %v", err).WithHint("name it exactly as the server gave it")
+	}
 	return err
 }

@@ -97,7 +97,10 @@ func (s *Service) prepare(ctx context.Context, call Call, r api.Request) (submit
 		return submit, err
 	}
 	for i, id := range r.After {
-		if r.After[i], err = s.resolve(call, id); err != nil {
+		if r.After[i], err = s.resolve(call, id); err == nil && call.Role == api.Agent {
+			_, err = s.job(call, id) // another's does not exist
+		}
+		if err != nil {
 			return submit, err
 		}
 	}
@@ -195,7 +198,10 @@ func fingerprint(r api.Request) (string, error) {
 }
 
 // continuation starts a submission that goes on from an earlier job's layers.
-func (s *Service) continuation(job *api.Record, id string, layers []api.Layer) (core.Submit, error) {
+func (s *Service) continuation(call Call, job *api.Record, id string, layers []api.Layer) (core.Submit, error) {
+	if job.Draft != nil && call.Role != api.Admin {
+		return core.Submit{}, problem.New(problem.Forbidden, "only an admin may run a skill that is not installed").WithHint("ask for `kraal library add`")
+	}
 	spec := *job.Spec
 	spec.Key, spec.Fingerprint, spec.After, spec.Platforms, spec.Base = "", "", nil, nil, nil
 	for _, layer := range layers {
@@ -221,7 +227,7 @@ func (s *Service) respawn(ctx context.Context, call Call, r api.Respawn) (api.Jo
 			WithHint("only a finished job can be respawned; `kraal job send` reaches this one")
 	}
 	work := api.Request{Kind: job.Kind, Task: r.Task, Steps: r.Steps, Template: "as before"}
-	submit, err := s.continuation(job, r.NewID, job.Workspace())
+	submit, err := s.continuation(call, job, r.NewID, job.Workspace())
 	if err := cmp.Or(err, work.Validate()); err != nil {
 		return api.Job{}, err
 	}
@@ -239,7 +245,7 @@ func (s *Service) fork(ctx context.Context, call Call, r api.Fork) (api.Job, err
 	if err != nil {
 		return api.Job{}, err
 	}
-	submit, err := s.continuation(job, r.NewID, layers)
+	submit, err := s.continuation(call, job, r.NewID, layers)
 	if err != nil {
 		return api.Job{}, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/extension"
 	"github.com/kraal/kraal/orchestrator/internal/core"
+	"github.com/kraal/kraal/orchestrator/internal/leader"
 	"github.com/kraal/kraal/orchestrator/internal/projection"
 )
 
@@ -55,6 +56,8 @@ func (s *Service) createToken(ctx context.Context, call Call, r api.TokenRequest
 		return api.NewToken{}, err
 	} else if err := library.ValidateAgent(r.Name); err != nil {
 		return api.NewToken{}, problem.New(problem.Invalid, "%.80q cannot name a token", r.Name).WithHint("%s", problem.From(err).Hint)
+	} else if err := checkActor(api.Caller{Role: r.Role, Name: r.Name}); err != nil {
+		return api.NewToken{}, err
 	} else if r.Lifetime < 0 {
 		return api.NewToken{}, problem.New(problem.Invalid, "the token's lifetime is negative").WithHint("leave it out for one that lasts until it is revoked")
 	}
@@ -119,9 +122,17 @@ func (s *Service) identify(ctx context.Context, text string) (identity extension
 	case identity.Name == "" || len(identity.Name) > api.MaxName || strings.HasPrefix(identity.Name, api.KeyHolder):
 		err = problem.New(problem.Invalid, "%.80q cannot name a caller", identity.Name)
 	default:
-		err = identity.Role.Validate()
+		err = cmp.Or(identity.Role.Validate(), checkActor(identity.Caller))
 	}
 	return identity, err
+}
+
+// checkActor refuses an admin whose events would read as the server's, or as another role's.
+func checkActor(c api.Caller) error {
+	if role, _, prefixed := strings.Cut(c.Name, ":"); c.Role == api.Admin && (c.Name == leader.Actor || prefixed && api.Role(role).Validate() == nil) {
+		return problem.New(problem.Invalid, "an admin named %.80q could pass for another actor", c.Name).WithHint("choose another name")
+	}
+	return nil
 }
 
 // standing returns a context that lasts until end is called for that token.

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/extension"
@@ -48,6 +49,11 @@ func checkSecret(secret string) error {
 
 // Start implements extension.Extension.
 func (Extension) Start(_ context.Context, env extension.Env) (extension.Parts, error) {
+	for name, value := range env.Settings.Under("header.") {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return extension.Parts{}, fmt.Errorf("header.%s is not a valid HTTP header", name)
+		}
+	}
 	signer, err := standard.NewWebhook(env.Settings["secret"])
 	return extension.Parts{Adapters: []any{&channel{
 		url: env.Settings["url"], headers: env.Settings.Under("header."), agents: env.Settings.List("agents"), signer: signer,

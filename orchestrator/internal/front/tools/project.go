@@ -83,7 +83,8 @@ func (p *Project) save(name string, content io.Reader, overwrite bool) (saved ar
 		return saved, err
 	}
 	defer root.Close()
-	if there, err := root.Lstat(saved.Path); !errors.Is(err, fs.ErrNotExist) && (!overwrite || err == nil && there.IsDir()) {
+	there, err := root.Lstat(saved.Path)
+	if !errors.Is(err, fs.ErrNotExist) && (!overwrite || err == nil && there.IsDir()) {
 		return saved, problem.New(problem.Conflict, "%q exists", name).WithHint("give another file name in to, or set overwrite")
 	}
 	if err := root.MkdirAll(filepath.Dir(saved.Path), 0o777); err != nil {
@@ -94,7 +95,12 @@ func (p *Project) save(name string, content io.Reader, overwrite bool) (saved ar
 	if err != nil {
 		return saved, err
 	}
-	saved.Size, err = io.Copy(file, content)
+	if there != nil && there.Mode().IsRegular() {
+		err = file.Chmod(there.Mode().Perm()) // a private file stays private
+	}
+	if err == nil {
+		saved.Size, err = io.Copy(file, content)
+	}
 	if err = errors.Join(err, file.Close()); err == nil {
 		err = root.Rename(partial, saved.Path)
 	}

@@ -163,3 +163,25 @@ func TestReplayDoesNotWaitForALostLastFrame(t *testing.T) {
 		t.Errorf("got %v after frame %d", err, head.Frame)
 	}
 }
+
+// JetStream deletes the consumer of a reader that pauses for a few seconds.
+func TestReplayOutlivesItsConsumer(t *testing.T) {
+	t.Parallel()
+	js, ctx := streamtest.JetStream(t), t.Context()
+	log, all := stream.NewLog(js, schema), frames("a", slices.Repeat([][]events.Payload{one(&note{strings.Repeat("x", 500<<10)})}, 40)...)
+	for _, f := range all {
+		must(0, log.Append(ctx, f))
+	}
+	head, err := log.Replay(ctx, events.Head{}, uint64(len(all)), func(f *events.Frame, _ events.Head) error {
+		if f.Number == 1 {
+			stored := must(js.Stream(ctx, stream.LogStream))
+			for name := range stored.ConsumerNames(ctx).Name() {
+				must(0, stored.DeleteConsumer(ctx, name))
+			}
+		}
+		return nil
+	})
+	if err != nil || head.Events != 40 {
+		t.Errorf("got %v after event %d", err, head.Events)
+	}
+}

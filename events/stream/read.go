@@ -123,9 +123,23 @@ const (
 )
 
 func (l *Log) consume(ctx context.Context, subject string, after, end uint64, visit func(*events.Frame) error) error {
-	if after >= end {
+	err := errStalled
+	for wait := stall; errors.Is(err, errStalled) && after < end; wait = min(2*wait, patience) { // a slow link needs longer
+		err = l.consumeOnce(ctx, subject, after, end, wait, func(f *events.Frame) error {
+			after = f.Number
+			return visit(f)
+		})
+	}
+	if errors.Is(err, errStalled) { // there was nothing to read
 		return nil
 	}
+	return err
+}
+
+// errStalled calls for a new consumer: JetStream deletes that of a reader who pauses.
+var errStalled = errors.New("no frame came")
+
+func (l *Log) consumeOnce(ctx context.Context, subject string, after, end uint64, wait time.Duration, visit func(*events.Frame) error) error {
 	var consumer jetstream.Consumer
 	messages, err := persist(ctx, func(ctx context.Context) (_ jetstream.MessagesContext, err error) {
 		consumer, err = l.js.OrderedConsumer(ctx, LogStream, jetstream.OrderedConsumerConfig{
@@ -144,7 +158,7 @@ func (l *Log) consume(ctx context.Context, subject string, after, end uint64, vi
 	for after < end {
 		waiting, cancel := ctx, func() {}
 		if end != endless {
-			waiting, cancel = context.WithTimeout(ctx, stall)
+			waiting, cancel = context.WithTimeout(ctx, wait)
 		}
 		msg, err := messages.Next(jetstream.NextContext(waiting))
 		cancel()
@@ -152,7 +166,7 @@ func (l *Log) consume(ctx context.Context, subject string, after, end uint64, vi
 			if exhausted(ctx, consumer, after) {
 				return events.Damage(after+1, 0, "JetStream has nothing more to give, though the log goes on to frame %d", end)
 			}
-			continue
+			return errStalled
 		} else if err != nil {
 			return err
 		}

@@ -58,6 +58,8 @@ type Client struct {
 	direct bool   // it reaches JetStream without the node
 	blobs  *stream.Blobs
 	log    *stream.Log
+
+	gatherer *gatherer
 }
 
 // Connect returns a client. Its events name the token's holder, or else the
@@ -85,7 +87,7 @@ func Connect(options Options) (*Client, error) {
 		return nil, problem.New(problem.Unavailable, "cannot connect to %s: %v", address, err).
 			WithHint("check that the server is running, and that the credentials are its own")
 	}
-	c := &Client{link: l, caller: api.Caller{Role: creds.Role, Name: creds.Name}, fixed: creds.Token != ""}
+	c := &Client{link: l, caller: api.Caller{Role: creds.Role, Name: creds.Name}, fixed: creds.Token != "", gatherer: new(gatherer)}
 	if !c.fixed {
 		c.caller.Name, c.direct = userName(), creds.Role == api.Admin
 	}
@@ -141,6 +143,7 @@ func (c *Client) Close() { c.conn.Close() }
 // A token's name stays: an admin's or a worker's becomes TOKEN/NAME.
 func (c *Client) As(name string) *Client {
 	renamed := *c
+	renamed.gatherer = new(gatherer)
 	if c.fixed {
 		renamed.alias = name
 	} else if renamed.caller.Name = name; !c.direct {
@@ -168,13 +171,18 @@ func WithReason(ctx context.Context, reason string) context.Context {
 	return context.WithValue(ctx, reasonKey{}, reason)
 }
 
+func reasonOf(ctx context.Context) string {
+	reason, _ := ctx.Value(reasonKey{}).(string)
+	return reason
+}
+
 // header returns the header of one command, and of each resend of it.
 func (c *Client) header(ctx context.Context) nats.Header {
 	h := nats.Header{api.RequestHeader: {rand.Text()}}
 	if c.alias != "" {
 		h.Set(api.AliasHeader, c.alias)
 	}
-	if reason, _ := ctx.Value(reasonKey{}).(string); reason != "" {
+	if reason := reasonOf(ctx); reason != "" {
 		h.Set(api.ReasonHeader, url.PathEscape(reason))
 	}
 	return h

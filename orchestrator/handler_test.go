@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -266,15 +267,15 @@ func TestStopRacingWithFinishGivesOneOutcome(t *testing.T) {
 
 func TestStopCancelsAHandler(t *testing.T) {
 	k := start(t, node.Settings{})
-	cause := make(chan error)
+	started, cause := make(chan struct{}), make(chan error)
 	handle(k, worker.Config{}, func(ctx context.Context, _ *worker.Job, _ string) (any, error) {
-		cause <- nil
+		close(started)
 		<-ctx.Done()
 		cause <- context.Cause(ctx)
 		return "too late", nil
 	})
 	id := submit(t, k, task("", 1))
-	<-cause
+	<-started
 	must(k.Stop(t.Context(), id))
 	if err := <-cause; !errors.Is(err, worker.ErrRevoked) {
 		t.Errorf("cancelled by %v", err)
@@ -359,4 +360,22 @@ func TestAHandoverOfAnySizeLeavesTheServerRunning(t *testing.T) {
 	if job := must(k.Job(t.Context(), id)); job.Status != api.Queued {
 		t.Errorf("the job %s: %v", job.Status.Phrase(), job.Error)
 	}
+}
+
+func TestSubmissionsThatShareATripEachGetTheirOwnReply(t *testing.T) {
+	k := start(t, node.Settings{})
+	var submitters sync.WaitGroup
+	for i := range 200 {
+		submitters.Go(func() {
+			request := api.Request{Kind: "task", Title: fmt.Sprint(i)}
+			if i%3 == 0 {
+				request.Template = "absent" + request.Title
+			}
+			job, err := k.Submit(t.Context(), request)
+			if refused := request.Template != ""; refused && !strings.Contains(fmt.Sprint(err), `"`+request.Template+`"`) || !refused && job.Title != request.Title {
+				t.Errorf("submission %d got job %q and error %v", i, job.Title, err)
+			}
+		})
+	}
+	submitters.Wait()
 }

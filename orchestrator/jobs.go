@@ -10,11 +10,19 @@ import (
 )
 
 // Submit uploads a request's inputs and returns its job, once that is on disk.
+// Calls from many goroutines share their trips to the server.
 func (c *Client) Submit(ctx context.Context, request api.Request) (api.Job, error) {
 	if err := c.Prepare(ctx, &request); err != nil {
 		return api.Job{}, err
 	}
-	return Call(ctx, c, api.SubmitJob, request)
+	body, err := encode(request)
+	if err != nil {
+		return api.Job{}, err
+	}
+	if len(body) > gatherLimit || reasonOf(ctx) != "" {
+		return invoke(ctx, c, api.SubmitJob, body)
+	}
+	return c.gather(ctx, body)
 }
 
 // Prepare gives a request its id and uploads its inputs, unless the server

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
@@ -26,13 +27,25 @@ const (
 // Call carries out one operation. If it fails with anything but a refusal from
 // the server, a change that it asked for may or may not have been made.
 func Call[Req, Resp any](ctx context.Context, c *Client, op api.Op[Req, Resp], request Req) (response Resp, err error) {
+	body, err := encode(request)
+	if err != nil {
+		return response, err
+	}
+	return invoke(ctx, c, op, body)
+}
+
+func encode(request any) (json.RawMessage, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
-		return response, problem.New(problem.Invalid, "the request cannot be written as JSON: %v", err).WithHint("pass only values that JSON can hold")
+		return nil, problem.New(problem.Invalid, "the request cannot be written as JSON: %v", err).WithHint("pass only values that JSON can hold")
 	}
+	return body, nil
+}
+
+func invoke[Req, Resp any](ctx context.Context, c *Client, op api.Op[Req, Resp], body json.RawMessage) (response Resp, err error) {
 	reply, err := c.Invoke(ctx, op.Name, body)
 	if err == nil {
-		err = json.Unmarshal(reply, &response)
+		err = fastjson.Unmarshal(reply, &response)
 	}
 	return response, err
 }

@@ -1,13 +1,17 @@
 package orchestrator_test
 
 import (
+	"context"
 	"fmt"
+	"runtime"
+	"sync"
 	"testing"
 
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/node"
 	"github.com/kraal/kraal/orchestrator/node/nodetest"
+	"github.com/kraal/kraal/orchestrator/worker"
 )
 
 // BenchmarkClaim claims one job and hands it back, through a real node, at two
@@ -32,4 +36,25 @@ func BenchmarkClaim(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkEmptyJob runs jobs that do nothing, from 64 submitters, with all of
+// Kraal in one process so that one profile shows it.
+func BenchmarkEmptyJob(b *testing.B) {
+	k, ctx := nodetest.Start(b, node.Settings{}), b.Context()
+	var unfinished sync.WaitGroup
+	handle(k, worker.Config{Slots: 2000}, func(context.Context, *worker.Job, string) (any, error) {
+		unfinished.Done()
+		return nil, nil
+	})
+	b.ReportAllocs()
+	b.SetParallelism(max(1, 64/runtime.GOMAXPROCS(0)))
+	b.ResetTimer()
+	unfinished.Add(b.N)
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			must(k.Submit(ctx, task("nothing", 1)))
+		}
+	})
+	unfinished.Wait()
 }

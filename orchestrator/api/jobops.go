@@ -9,6 +9,8 @@ import (
 var (
 	SubmitJob  = Op[Request, Job]{"job.submit", Agents}
 	SubmitJobs = Op[[]Request, []Submitted]{"job.submit_batch", Agents}
+	// SubmitAndShow is SubmitJobs with each Job in the reply.
+	SubmitAndShow = Op[[]Request, []Submitted]{"job.submit_and_show", Agents}
 	// CheckJob refuses what SubmitJob would, before any input is uploaded.
 	// It returns the job that the request's key already stands for, if any.
 	CheckJob = Op[Request, JobID]{"job.check", Agents}
@@ -56,6 +58,7 @@ type JobAt struct {
 // Submitted is what became of one request in a batch.
 type Submitted struct {
 	ID    string `json:"id,omitempty"`
+	Job   *Job   `json:"job,omitempty"`
 	Error *Error `json:"error,omitempty"`
 }
 

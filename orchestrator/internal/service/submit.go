@@ -27,7 +27,12 @@ func (s *Service) serveSubmission() {
 		}
 		return s.submit(ctx, call, submit)
 	})
-	serve(s, api.SubmitJobs, s.submitBatch)
+	serve(s, api.SubmitJobs, func(ctx context.Context, call Call, requests []api.Request) ([]api.Submitted, error) {
+		return s.submitBatch(ctx, call, requests, false)
+	})
+	serve(s, api.SubmitAndShow, func(ctx context.Context, call Call, requests []api.Request) ([]api.Submitted, error) {
+		return s.submitBatch(ctx, call, requests, true)
+	})
 	serve(s, api.CheckJob, func(ctx context.Context, call Call, request api.Request) (api.JobID, error) {
 		submit, err := s.prepare(ctx, call, request)
 		if err != nil {
@@ -53,7 +58,7 @@ func (s *Service) submit(ctx context.Context, call Call, submit core.Submit) (ap
 	return s.view(ctx, job, false)
 }
 
-func (s *Service) submitBatch(ctx context.Context, call Call, requests []api.Request) ([]api.Submitted, error) {
+func (s *Service) submitBatch(ctx context.Context, call Call, requests []api.Request, show bool) ([]api.Submitted, error) {
 	if len(requests) > api.MaxBatch {
 		return nil, problem.New(problem.TooLarge, "the batch has %d jobs; the limit is %d", len(requests), api.MaxBatch).WithHint("split it")
 	}
@@ -73,10 +78,15 @@ func (s *Service) submitBatch(ctx context.Context, call Call, requests []api.Req
 		if results[i].Error != nil {
 			continue
 		}
-		if results[i].Error = problem.From(outcomes[0].Err); results[i].Error == nil {
-			results[i].ID = outcomes[0].Job.ID
+		job, err := outcomes[0].Job, outcomes[0].Err
+		if outcomes = outcomes[1:]; err == nil {
+			results[i].ID = job.ID
 		}
-		outcomes = outcomes[1:]
+		if err == nil && show {
+			results[i].Job = new(api.Job)
+			*results[i].Job, err = s.view(ctx, job, false)
+		}
+		results[i].Error = problem.From(err)
 	}
 	return results, nil
 }

@@ -1,7 +1,9 @@
 package library
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/internal/userfile"
@@ -119,4 +121,12 @@ func (s *State) Tools(v Viewer) ([]ToolInfo, error) {
 		list = append(list, info)
 	}
 	return list, nil
+}
+
+// IsTool reports whether a file of a skill lies in the folder of one of its
+// package's tools. Run as a script, it would get round the tool's approval.
+func (s *State) IsTool(agent string, skill *Version, file string) bool {
+	f, err := s.findPinned(agent, skill.Name, skill.Digest)
+	file = strings.ToLower(path.Join(skill.Dir, file)) // as some file systems compare names
+	return err == nil && slices.ContainsFunc(f.release.Tools, func(t Tool) bool { return strings.HasPrefix(file, strings.ToLower(t.Dir)+"/") })
 }

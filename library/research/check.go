@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark/ast"
 
@@ -44,7 +45,7 @@ func check(workspace *os.Root) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if len(all) == 0 && !slices.Contains(strings.Split(string(report), "\n"), "## "+noAnswer) {
+	if len(all) == 0 && !findsNoAnswer(report) {
 		return "", problem.New(problem.Failed, "%s quotes no source", r.Report).
 			WithHint("quote the evidence, or say so under the heading %q", "## "+noAnswer)
 	}
@@ -104,8 +105,46 @@ func (c *checker) verify(q quotation) error {
 		}
 		c.texts[number] = doc.text()
 	}
-	if q.text == "" || !strings.Contains(c.texts[number], q.text) {
+	if !holds(c.texts[number], q.text) {
 		return problem.New(problem.Failed, "%q does not say that", s.Path).WithHint("quote one unbroken stretch of it, word for word")
 	}
 	return nil
+}
+
+// findsNoAnswer reports whether the report has the heading that says so.
+func findsNoAnswer(report []byte) bool {
+	for n := parseMarkdown(report).FirstChild(); n != nil; n = n.NextSibling() {
+		if n.Kind() == ast.KindHeading && squash(inlineText(n, report)) == noAnswer {
+			return true
+		}
+	}
+	return false
+}
+
+// holds reports whether words occur in text without cutting a word or a number
+// in two: "15 seconds" does not hold "5 seconds".
+func holds(text, words string) bool {
+	for from := 0; words != ""; from++ {
+		i := strings.Index(text[from:], words)
+		if i < 0 {
+			return false
+		}
+		if from += i; !cuts(text, from) && !cuts(text, from+len(words)) {
+			return true
+		}
+	}
+	return false
+}
+
+// cuts reports whether an offset lies within a word or a number. Scripts that
+// put no spaces between words can be cut anywhere.
+func cuts(text string, at int) bool {
+	before, _ := utf8.DecodeLastRuneInString(text[:at])
+	after, _ := utf8.DecodeRuneInString(text[at:])
+	inWord := func(r rune) bool {
+		return (unicode.IsLetter(r) || unicode.IsDigit(r)) && !isWide(r) && !unicode.In(r, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
+	}
+	digit := func(i int) bool { return 0 <= i && i < len(text) && '0' <= text[i] && text[i] <= '9' }
+	point := func(i int) bool { return digit(i-1) && digit(i+1) && (text[i] == '.' || text[i] == ',') }
+	return inWord(before) && inWord(after) || point(at-1) || point(at)
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -19,17 +18,26 @@ const maxFindings = 20
 
 var (
 	attribution = pattern(`^(?:[—–-]+ *)?(?:\[\d+\] *)?(.*)$`)
-	quoted      = pattern(`"([^"]+)"|“([^”]+)”|«([^»]+)»|「([^」]+)」`)
+	quoted      = pattern(`"([^"]+)"|“([^”]+)”|«([^»]+)»|»([^«]+)«|„([^“”]+)[“”]|「([^」]+)」`)
 	// bracketed is a number, or what looks like a file's path, in brackets.
 	bracketed  = pattern(`\[(?:\^?(\d+(?:[,–-] ?\d+)*)|([^][]*[^][ ]\.[A-Za-z]\w{0,7}))\]`)
 	webAddress = pattern(`https?://[^\s<>"]*[^\s<>".,;:!?)\]]`)
 )
+
+var errChanged = errors.New("has been changed or removed, so it is no longer evidence")
+
+// provenance is what Kraal tells a check.
+type provenance struct {
+	Sources []source `json:"sources"`
+	Written []string `json:"written"` // the files that this job wrote, and no earlier one
+}
 
 // reviewer checks a model's report. It trusts nothing in the workspace: the
 // list of sources and their digests comes from Kraal.
 type reviewer struct {
 	workspace *os.Root
 	sources   []source
+	written   []string
 	question  string
 	report    string
 
@@ -39,26 +47,27 @@ type reviewer struct {
 
 // review fails, with all its findings, unless every citation in the report names
 // a source and every quotation occurs in one.
-func review(workspace *os.Root, evidence []byte, question string) (string, error) {
-	var given register
-	if err := json.Unmarshal(evidence, &given); err != nil {
+func review(workspace *os.Root, stdin []byte, question string) (string, error) {
+	var given provenance
+	if err := json.Unmarshal(stdin, &given); err != nil {
 		return "", fmt.Errorf("stdin is not a list of sources: %w", err)
 	}
-	r := &reviewer{workspace: workspace, sources: given.Sources, question: squash(question), texts: map[string]string{}}
+	r := &reviewer{workspace: workspace, sources: given.Sources, written: given.Written, question: squash(question), texts: map[string]string{}}
 	for n := 1; r.report == "" || r.source(r.report) != nil; n++ {
 		r.report = path.Join(ownFolder(workspace, "report"), numbered("report", n)+".md")
 	}
+	if !slices.Contains(given.Written, r.report) {
+		return "", fmt.Errorf("%s has not been written by this job", r.report)
+	}
 	report, err := workspace.ReadFile(r.report)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%s has not been written", r.report)
-	} else if err != nil {
+	if err != nil {
 		return "", err
 	}
 	all, err := quotations(report)
 	if err != nil {
 		return "", err
 	}
-	if len(all) == 0 && !slices.Contains(strings.Split(string(report), "\n"), "## "+noAnswer) {
+	if len(all) == 0 && !findsNoAnswer(report) {
 		r.find("it has no block quote; quote the evidence, or say that there is none under the heading %q", "## "+noAnswer)
 	}
 	for _, q := range all {
@@ -85,9 +94,9 @@ func (r *reviewer) source(name string) *source {
 }
 
 func (r *reviewer) open(s *source) (string, error) {
-	data, err := r.workspace.ReadFile(s.Path)
-	if err != nil || digest(data) != s.SHA256 {
-		return "", errors.New("has been changed or removed, so it is no longer evidence")
+	data, err := s.read(r.workspace)
+	if err != nil {
+		return "", errChanged
 	}
 	doc, err := parse(s.Path, data)
 	if err != nil {
@@ -96,17 +105,17 @@ func (r *reviewer) open(s *source) (string, error) {
 	return doc.text(), nil
 }
 
-func (r *reviewer) says(s *source, words string) bool {
+func (r *reviewer) text(s *source) string {
 	text, known := r.texts[s.Path]
 	if !known {
 		text, _ = r.open(s)
 		r.texts[s.Path] = text
 	}
-	return words != "" && strings.Contains(text, words)
+	return text
 }
 
 func (r *reviewer) anySays(words string) bool {
-	return strings.Contains(r.question, words) || slices.ContainsFunc(r.sources, func(s source) bool { return r.says(&s, words) })
+	return holds(r.question, words) || slices.ContainsFunc(r.sources, func(s source) bool { return holds(r.text(&s), words) })
 }
 
 func (r *reviewer) blockQuote(q quotation) {
@@ -114,7 +123,7 @@ func (r *reviewer) blockQuote(q quotation) {
 	switch s := r.source(name); {
 	case s == nil:
 		r.find("the paragraph after the quotation %.80q must be only the path of an input or a fetched page, but is %.80q", q.text, name)
-	case r.says(s, q.text):
+	case holds(r.text(s), q.text):
 	default:
 		if _, err := r.open(s); err != nil {
 			r.find("%q %v", s.Path, err)
@@ -124,17 +133,25 @@ func (r *reviewer) blockQuote(q quotation) {
 	}
 }
 
-// prose checks what lies outside block quotes and blocks of code.
+// prose checks every link, and the sentences outside block quotes.
 func (r *reviewer) prose(report []byte) {
 	_ = ast.Walk(parseMarkdown(report), func(n ast.Node, entering bool) (ast.WalkStatus, error) { // it returns only the visitor's errors
 		if !entering {
 			return ast.WalkContinue, nil
 		}
 		switch n := n.(type) {
-		case *ast.Blockquote:
-			return ast.WalkSkipChildren, nil
 		case *ast.Paragraph, *ast.TextBlock, *ast.Heading, *table.TableCell:
-			r.sentences(squash(inlineText(n, report)))
+			if n.Parent().Kind() != ast.KindBlockquote {
+				r.sentences(squash(inlineText(n, report)))
+			}
+		case *ast.Image:
+			if !slices.Contains(r.written, path.Join(path.Dir(r.report), string(n.Destination))) { // such as a chart
+				r.link(string(n.Destination))
+			}
+		case *ast.RawHTML:
+			if tag := string(n.Segments.Value(report)); strings.Contains(tag, "=") {
+				r.find("the HTML %.80q cannot be checked; write it in Markdown", tag)
+			}
 		case *ast.Link:
 			r.link(string(n.Destination))
 		}
@@ -154,7 +171,7 @@ func (r *reviewer) sentences(text string) {
 	for _, at := range bracketed().FindAllStringSubmatchIndex(text, -1) {
 		cited, rest := text[at[0]:at[1]], strings.TrimSpace(text[at[1]:])
 		numbersAPath := at[2] >= 0 && slices.ContainsFunc(r.sources, func(s source) bool { return strings.HasPrefix(rest, s.Path) })
-		if !numbersAPath && r.source(cited[1:len(cited)-1]) == nil {
+		if !numbersAPath && !r.cites(cited[1:len(cited)-1]) {
 			r.find("the citation %.100s names no input or fetched page; cite a source by its path", cited)
 		}
 	}
@@ -163,10 +180,21 @@ func (r *reviewer) sentences(text string) {
 	}
 }
 
+// cites reports whether name is a source's, and finds fault if that has changed.
+func (r *reviewer) cites(name string) bool {
+	s := r.source(name)
+	if s != nil {
+		if _, err := s.read(r.workspace); err != nil {
+			r.find("%q %v", s.Path, errChanged)
+		}
+	}
+	return s != nil
+}
+
 func (r *reviewer) link(target string) {
 	page, _, _ := strings.Cut(target, "#")
-	known := page == "" || r.source(target) != nil || r.source(page) != nil || r.source(path.Join(path.Dir(r.report), page)) != nil
-	if mentioned := !known && webAddress().MatchString(page) && r.anySays(page); !known && !mentioned {
+	mentions := func(s source) bool { return slices.Contains(webAddress().FindAllString(r.text(&s), -1), target) }
+	if page != "" && !r.cites(target) && !r.cites(page) && !r.cites(path.Join(path.Dir(r.report), page)) && !slices.ContainsFunc(r.sources, mentions) {
 		r.find("the link to %.200q leads to no input or fetched page; fetch it, or leave it out", target)
 	}
 }

@@ -14,18 +14,18 @@ const soundReport = "# Do \"jobs survive a crash\"?\n\nThey do [`jobs.md`]: “i
 // reviewed gives a job these sources, lets tamper loose on it, and reviews a report.
 func reviewed(t *testing.T, sources files, report string, tamper func(job)) error {
 	j := newJob(t, sources)
-	var given register
+	given := provenance{Written: []string{"report/report.md"}}
 	for name, text := range sources {
 		given.Sources = append(given.Sources, source{Path: name, SHA256: digest([]byte(text))})
 		if strings.HasPrefix(name, "sources/web/") {
 			given.Sources[len(given.Sources)-1].URL = "https://example.com/jobs"
 		}
 	}
-	evidence, err := json.Marshal(given)
+	stdin, err := json.Marshal(given)
 	must(t, err)
 	must(t, j.WriteFile("report/report.md", []byte(report), 0o644))
 	tamper(j)
-	_, err = review(j.Root, evidence, "Do jobs survive a crash?")
+	_, err = review(j.Root, stdin, "Do jobs survive a crash?")
 	return err
 }
 
@@ -41,6 +41,12 @@ func TestReview(t *testing.T) {
 		{"a page that was not fetched", "example.com/jobs#top", "example.com/other", "leads to no input"},
 		{"a bare address", "See ", "See https://example.org/paper. ", "leads to no input"},
 		{"the template as a source", "— `jobs.md`", "— `AGENTS.md`", "must be only the path"},
+		{"half a word", "> its lease", "> ts lease", "does not say"},
+		{"a German quotation", "“its lease runs out.”", "„its lease never runs out“", "no source says"},
+		{"a link in a quotation", "> Fetched words.", "> [Fetched](https://example.org) words.", "leads to no input"},
+		{"an image", "See ", "See ![](https://example.org/a.png) ", "leads to no input"},
+		{"a link in HTML", "See ", `See <a href="https://example.org">this</a> `, "cannot be checked"},
+		{"the heading as code", soundReport, "```\n## No answer found\n```", "no block quote"},
 		{"no quotation", soundReport, "It is so.", "no block quote"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -56,6 +62,23 @@ func TestReviewTrustsNothingInTheWorkspace(t *testing.T) {
 		must(t, err)
 	})
 	wantError(t, err, "has been changed")
+}
+
+func TestReviewRefusesACitationOfAChangedSource(t *testing.T) {
+	wantError(t, reviewed(t, files{"a.md": "See https://example.org/long"}, "## No answer found\n\n[a.md]", func(j job) { must(t, j.Remove("a.md")) }), "has been changed")
+	wantError(t, reviewed(t, files{"a.md": "See https://example.org/long"}, "## No answer found\n\nhttps://example.org/lo", func(job) {}), "leads to no input")
+}
+
+func TestAQuotationCutsNoWordOrNumber(t *testing.T) {
+	const text = "It is unsafe to share for 15 seconds, or 2.5 hours or 1,000 days. 作业会恢复"
+	for words, want := range map[string]bool{
+		"safe to share": false, "5 seconds": false, "5 hours": false, "or 2": false, "or 1,": false, "": false,
+		"15 seconds": true, "1,000 days.": true, "会恢": true,
+	} {
+		if holds(text, words) != want {
+			t.Errorf("holds(%q) is not %t", words, want)
+		}
+	}
 }
 
 func TestReviewReadsPDF(t *testing.T) {

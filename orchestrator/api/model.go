@@ -19,6 +19,13 @@ type Budget = library.Budget
 // Usage is what a job has spent on its model.
 type Usage = library.Usage
 
+// The sources of the layers that a job was given and did not write. That of a
+// layer inherited from an earlier job goes on to name that job.
+const (
+	InputsLayer   = "inputs"
+	HandoverLayer = "handed over"
+)
+
 // Limits on delegation.
 const (
 	MaxChildren = 8 // at once
@@ -151,6 +158,8 @@ type TurnReport struct {
 	Uses []string `json:"uses,omitempty"`
 	// Next means that a call of the model is to follow, if the budget allows.
 	Next bool `json:"next,omitempty"`
+	// Fail ends the job, in the same decision that records Turn.
+	Fail *Error `json:"fail,omitempty"`
 
 	Outage   *Outage     `json:"outage,omitempty"`
 	Delegate *Delegation `json:"delegate,omitempty"`
@@ -195,10 +204,11 @@ type TurnRecorded struct {
 	Report events.Spill[*RunReport] `json:"report,omitzero"`
 }
 
-// Fault is why a skill's script, or a command that used one skill, failed.
+// Fault is why a skill's script failed.
 type Fault struct {
-	Skill string `json:"skill"`
-	Error *Error `json:"error"`
+	Skill  string   `json:"skill"`
+	Error  *Error   `json:"error"`
+	Denied []string `json:"denied,omitempty"` // as in Receipt
 }
 
 // BudgetRaised replaces a job's budget. It queues a job that was parked at a limit.

@@ -77,6 +77,15 @@ func TestProvidersSayWhyAReplyStopped(t *testing.T) {
 	}
 }
 
+func TestAnUnknownStopIsNoAnswer(t *testing.T) {
+	for _, reason := range []string{"abort", "tool_calls"} {
+		body := `{"choices": [{"message": {"content": "It is"}, "finish_reason": "` + reason + `"}]}`
+		if _, reply, err := converse(t, "openai", "", modeltest.Reply{Status: 200, Text: body}); err != nil || reply.Stop != extension.CutShort {
+			t.Errorf("%s: got %v, %v", reason, reply.Stop, err)
+		}
+	}
+}
+
 func TestProvidersClassifyRefusals(t *testing.T) {
 	for _, c := range []struct {
 		provider string

@@ -48,6 +48,9 @@ func (d *Driver) Record() *api.Record { return d.assigned.Job }
 // Returned returns the children that have just ended, as of that reply.
 func (d *Driver) Returned() []*api.Record { return d.returned }
 
+// Steered reports whether a message that came before the latest entry is still to be taken.
+func (d *Driver) Steered() bool { return d.place.Answers < d.assigned.Job.Talk.Heard }
+
 // Client returns the worker's client.
 func (d *Driver) Client() *orchestrator.Client { return d.worker.client }
 
@@ -83,6 +86,7 @@ type Addition struct {
 	Fault *api.Fault // as in api.TurnRecorded
 	Uses  []string   // as in api.TurnReport
 	Next  bool
+	Fail  *api.Error
 }
 
 // Add numbers an entry and records it. It goes on when the job's context has
@@ -123,7 +127,7 @@ func (d *Driver) Add(a *Addition) (err error) {
 		turn.Source = "entry " + strconv.Itoa(a.Number)
 		job.Checkpoints = append(job.Checkpoints, api.Layer{Pack: turn.Checkpoint, Source: turn.Source})
 	}
-	return d.Report(api.TurnReport{Turn: turn, Uses: a.Uses, Next: a.Next})
+	return d.Report(api.TurnReport{Turn: turn, Uses: a.Uses, Next: a.Next, Fail: a.Fail})
 }
 
 // Library calls read with the library, as of the leader's last reply or later.

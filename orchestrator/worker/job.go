@@ -100,10 +100,8 @@ func (j *Job) takeHandover(ctx context.Context) error {
 			return fmt.Errorf("take the artifacts of job %s: %w", api.ShortID(from.Job), err)
 		}
 	}
-	return j.save(ctx, handedOver, j.assigned.Job.State)
+	return j.save(ctx, api.HandoverLayer, j.assigned.Job.State)
 }
-
-const handedOver = "handed over"
 
 // Checkpoint makes the workspace and state durable, so that any later attempt
 // starts from them. State is stored as JSON, and may be nil.
@@ -133,7 +131,7 @@ func (j *Job) checkpoint(ctx context.Context, source string, state events.Spill[
 		return nil, err
 	}
 	for i := range changes {
-		changes[i].Artifact = changes[i].Kind == workspace.File && source != handedOver
+		changes[i].Artifact = changes[i].Kind == workspace.File && source != api.HandoverLayer
 	}
 	checkpoint.Checkpoint, err = j.folder.Checkpoint(ctx, changes)
 	return checkpoint, err

@@ -17,7 +17,7 @@ type Stop struct{ Job string }
 func (c Stop) decide(d *decider) error {
 	err := d.find(c.Job)
 	if err == nil && !d.job.Status.Finished() {
-		d.stopChildren()
+		err = d.rejoin()
 		d.emit(&api.JobStopped{})
 	}
 	return err

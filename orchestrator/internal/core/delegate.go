@@ -59,29 +59,24 @@ func awaited(job *api.Record) []string {
 	return job.After
 }
 
-// rejoin queues a job whose children have all ended, well or not.
+// rejoin ends the wait, if any, of the decision's job for its children. It stops
+// those that have not ended, and charges the job what all of them used.
 func (d *decider) rejoin() error {
-	rejoined := &api.JobRejoined{}
-	for _, id := range children(&d.job) {
-		child, err := d.existing(id)
-		if err != nil {
+	parent, rejoined := d.job, &api.JobRejoined{}
+	for _, id := range children(&parent) {
+		if err := d.find(id); err != nil {
 			return err
 		}
-		rejoined.Usage = rejoined.Usage.Plus(child.Talk.Usage)
-	}
-	d.emit(rejoined)
-	return nil
-}
-
-// stopChildren stops all that is still working for the decision's job.
-func (d *decider) stopChildren() {
-	parent := d.job
-	for _, id := range children(&parent) {
-		if child := d.jobs[id]; child != nil && !child.Status.Finished() {
-			d.about(child)
-			d.stopChildren()
+		if !d.job.Status.Finished() {
+			if err := d.rejoin(); err != nil {
+				return err
+			}
 			d.emit(&api.JobStopped{})
 		}
+		rejoined.Usage = rejoined.Usage.Plus(d.job.Talk.Usage)
 	}
-	d.about(&parent)
+	if d.about(&parent); children(&parent) != nil {
+		d.emit(rejoined)
+	}
+	return nil
 }

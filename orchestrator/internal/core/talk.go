@@ -47,9 +47,9 @@ func admitModel(lib *library.State, spec *api.Spec) error {
 func admitGates(lib *library.State, spec *api.Spec, checks []api.Step) error {
 	spec.Charter.Gates = checks
 	for _, check := range checks {
-		if check.Ask != "" {
-			return problem.New(problem.Invalid, "a check of the plugin %s asks a question", spec.Template.Plugin).
-				WithHint("a model's job can have only scripts and commands as checks")
+		if check.Script == "" { // a command would run what the model can overwrite
+			return problem.New(problem.Invalid, "a check of the plugin %s is a command or a question, which a model's job cannot have", spec.Template.Plugin).
+				WithHint("make it a skill's script")
 		}
 		for _, name := range check.SkillNames() {
 			version, err := lib.Admit(spec.Agent, name, "")
@@ -94,7 +94,11 @@ func (c Turn) decide(d *decider) error {
 		today = today.Plus(turn.Usage)
 		d.emit(&turn)
 	}
-	if c.Next {
+	talk := d.job.Talk
+	switch betweenCalls := c.Turn != nil && c.Turn.Kind == api.ResultEntry; {
+	case c.Fail != nil:
+		d.emit(&api.JobFailed{Error: c.Fail.Brief()})
+	case c.Next, betweenCalls && (api.Budget{Time: talk.Budget.Time}).Reached(talk.Usage) != "":
 		d.haltAtLimit(today)
 	}
 	return nil
@@ -129,7 +133,7 @@ func advanceTalk(job *api.Record, e events.Event) (legal bool) {
 	was, talk := job.Status, editTalk(job)
 	switch data := e.Data.(type) {
 	case *api.TurnRecorded:
-		job.State, job.Saves = data.State, job.Saves+1
+		job.State, job.Saves, job.Lost = data.State, job.Saves+1, 0
 		checkpoint(job, e, api.Layer{Pack: data.Checkpoint, Source: data.Source})
 		talk.Head, talk.Entries, talk.Usage = data.Link, talk.Entries+1, talk.Usage.Plus(data.Usage)
 		talk.Checked, talk.Returned, talk.Heard = data.Kind == api.CheckEntry && !data.Failed, nil, len(job.Messages)

@@ -31,7 +31,8 @@ func (w *world) modelAction(verb, name, options string) core.Action {
 		digest := strings.Repeat("c", 64)
 		return core.ChangeLibrary{Command: library.Install{Packages: []library.Package{{
 			Name: name, Plugin: true, Source: "test", Digest: digest, Root: ".", Pack: workspace.Pack{Blob: events.Blob{At: 1, Size: 9, Digest: digest}, Manifest: 9},
-			Workflow: &library.Workflow{Checks: []api.Step{{Run: "true"}}},
+			Skills:   []library.Skill{{Name: name + ":check", Description: "A check", Dir: "check"}},
+			Workflow: &library.Workflow{Checks: []api.Step{parse[api.Step](options)}},
 		}}}}
 	case "dreams", "dreams-daily":
 		return core.Dream{ID: name, Agent: api.DefaultAgent, Daily: verb != "dreams"}
@@ -68,6 +69,10 @@ func (w *world) modelWork(worker, verb, options string, held api.Report) core.Ac
 		news.Turn, news.Uses = &api.TurnRecorded{Kind: api.ReplyEntry, Usage: api.Usage{Turns: 1, Input: d.Tokens, Cached: 1000}}, d.Uses
 	case "answers", "errs":
 		news.Turn, news.Next = &api.TurnRecorded{Kind: api.ResultEntry, Failed: verb == "errs"}, true
+	case "answers-one":
+		news.Turn = &api.TurnRecorded{Kind: api.ResultEntry}
+	case "despairs":
+		news.Turn, news.Fail = &api.TurnRecorded{Kind: api.ResultEntry}, problem.New(problem.Failed, "the model gave up")
 	case "passes", "flunks":
 		news.Turn = &api.TurnRecorded{Kind: api.CheckEntry, Failed: verb == "flunks"}
 	case "cannot-reach":

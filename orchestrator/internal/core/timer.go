@@ -82,9 +82,9 @@ func (c Wake) decide(d *decider) error {
 	}
 	d.about(d.jobs[t.job])
 	if err := cmp.Or(c.Refused, d.blocked(&d.job)); err != nil {
-		d.stopChildren()
+		rejoining := d.rejoin()
 		d.emit(&api.JobFailed{Error: problem.From(err)})
-		return nil
+		return rejoining
 	}
 	if children(&d.job) != nil {
 		return d.rejoin()

@@ -103,8 +103,11 @@ func usageOf(reply extension.Reply) api.Usage {
 func noAnswer(text string) bool {
 	text = strings.TrimSpace(text)
 	bare := strings.TrimLeft(strings.TrimPrefix(text, "```json"), "`[ \n")
-	return text == "" || strings.HasPrefix(text, "<tool_call>") || strings.HasSuffix(text, "</tool_call>") ||
-		strings.HasPrefix(bare, "{") && strings.Contains(bare, `"name"`) && strings.Contains(bare, `"arguments"`)
+	marked := slices.ContainsFunc([]string{"<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>"}, func(mark string) bool {
+		return strings.Contains("\n"+text, "\n"+mark)
+	})
+	return text == "" || marked || strings.HasSuffix(text, "</tool_call>") || strings.HasSuffix(text, "</function>") ||
+		strings.HasPrefix(bare, "{") && strings.Contains(bare, `"name"`) && (strings.Contains(bare, `"arguments"`) || strings.Contains(bare, `"parameters"`))
 }
 
 // wellFormed gives calls ids and names that a service will take back.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/kraal/kraal/internal/problem"
-	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/worker"
 	"github.com/kraal/kraal/workspace"
@@ -20,13 +19,21 @@ const maxRounds = 5
 
 // check runs the template's checks, and gives the model the findings of the
 // first that fails. A check's script comes from the library, and its stdin lists
-// the job's sources from the log, so the model can change neither.
+// the job's sources and its own files from the log, so the model can change neither.
 func (l *loop) check(ctx context.Context) error {
 	sources, err := l.sources(ctx)
 	if err != nil {
 		return err
 	}
-	evidence, err := json.Marshal(map[string]any{"sources": sources})
+	own, err := workspace.Load(ctx, l.job.Client().Store(), api.Packs(l.job.Record().Checkpoints)...)
+	if err != nil {
+		return err
+	}
+	written := []string{}
+	for _, entry := range own.Artifacts() {
+		written = append(written, entry.Path)
+	}
+	evidence, err := json.Marshal(map[string]any{"sources": sources, "written": written})
 	if err != nil {
 		return err
 	}
@@ -43,7 +50,7 @@ func (l *loop) check(ctx context.Context) error {
 		all.Text = "The job cannot end, because a check fails. Put this right, then reply again.\n\n" + r.Text
 		if l.memo.Rounds++; l.memo.Rounds >= maxRounds {
 			l.memo.Rounds = 0
-			l.verdict = problem.New(problem.Failed, "the model %s ended %d times without passing the check %s", l.model.name, maxRounds, cmp.Or(gate.Skill, library.Clip(gate.Run, 60))).
+			l.verdict = problem.New(problem.Failed, "the model %s ended %d times without passing the check %s", l.model.name, maxRounds, gate.Skill).
 				WithHint("`kraal job logs` shows the findings; try a stronger model")
 		}
 		break
@@ -73,7 +80,7 @@ func (l *loop) runGate(ctx context.Context, gate api.Step, evidence string) (res
 // inputs lists the files that the job was given, as they were then.
 func (l *loop) inputs(ctx context.Context) (sources []api.Source, err error) {
 	given := slices.DeleteFunc(l.job.Record().Workspace(), func(layer api.Layer) bool {
-		return layer.Source != "inputs" && !strings.HasPrefix(layer.Source, "handed over")
+		return layer.Source != api.InputsLayer && !strings.HasPrefix(layer.Source, api.HandoverLayer)
 	})
 	tree, err := workspace.Load(ctx, l.job.Client().Store(), api.Packs(given)...)
 	if err != nil {

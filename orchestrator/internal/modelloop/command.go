@@ -1,7 +1,6 @@
 package modelloop
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -64,8 +63,8 @@ func (l *loop) execute(ctx context.Context, command worker.Command) (result, err
 	}
 	if ran.Failure != nil {
 		r.Text, r.Failed = strings.TrimSuffix(r.Text, "\n")+"\n["+ran.Failure.Message+"]", true
-		if len(command.Skills) == 1 {
-			r.Fault = &api.Fault{Skill: cmp.Or(command.Grantee, command.Skills[0].Name), Error: ran.Failure.Brief()}
+		if command.Grantee != "" {
+			r.Fault = &api.Fault{Skill: command.Grantee, Error: ran.Failure.Brief(), Denied: receipt.Denied}
 		}
 	}
 	return r, nil
@@ -83,6 +82,14 @@ func (l *loop) boundTool(ctx context.Context, info library.ToolInfo) (tool, erro
 		t.schema, _ = schema.Resolve(nil) // of a dialect that cannot be checked, the script checks
 	}
 	t.run = func(ctx context.Context, args json.RawMessage) (result, error) {
+		version := *info.Version
+		if info.Holder != "" { // the tool is of the version of its skill that the job keeps
+			holder, err := l.admitted(ctx, info.Holder)
+			if err != nil {
+				return orRefusal(ctx, err)
+			}
+			version.Digest, version.Pack, version.Root = holder.Digest, holder.Pack, holder.Root
+		}
 		var edited string
 		if info.Permission != "allow" {
 			approved, err := worker.Approve(ctx, l.job.Job, info.Name, args)
@@ -99,7 +106,7 @@ func (l *loop) boundTool(ctx context.Context, info library.ToolInfo) (tool, erro
 			}
 		}
 		r, err := l.execute(ctx, worker.Command{
-			Step: api.Step{Script: info.Script, Stdin: string(args)}, Skills: []*library.Version{info.Version}, Grantee: info.Holder,
+			Step: api.Step{Script: info.Script, Stdin: string(args)}, Skills: []*library.Version{&version}, Grantee: info.Holder,
 		})
 		r.Text = edited + r.Text
 		return r, err

@@ -49,6 +49,9 @@ func (l *loop) compact(ctx context.Context) error {
 	} else if err != nil && !errors.Is(err, errRefused) {
 		return err
 	}
+	if link.Failed || len(link.Calls) > 0 {
+		link.Text = "" // it is no summary
+	}
 	return l.sumUp(ctx, api.Entry{Text: link.Text, Usage: link.Usage})
 }
 

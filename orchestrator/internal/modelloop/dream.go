@@ -36,7 +36,9 @@ func dream(ctx context.Context, job *worker.Driver, settings Settings, providers
 		return nil, err
 	}
 	if profile := job.Record().Model; profile == "" {
-		learning.Reflection = reflectOnFacts(dossier)
+		if learning.Reflection, err = reflectOnFacts(ctx, job.Client().Store(), dossier); err != nil {
+			return nil, err
+		}
 	} else if model, err := settings.open(profile, providers); err != nil {
 		return nil, worker.Final(err)
 	} else if learning.Reflection, err = model.reflect(ctx, job, dossier); err != nil {
@@ -103,7 +105,11 @@ func describe(ctx context.Context, store events.Store, dossier api.Dossier, limi
 func trouble(ctx context.Context, store events.Store, job *api.Record) (string, error) {
 	const quoted = 400 // characters
 	var said, failed []string
-	for _, fault := range faults(job) {
+	all, err := faults(ctx, store, job)
+	if err != nil {
+		return "", err
+	}
+	for _, fault := range all {
 		failed = append(failed, fmt.Sprintf("- %s failed: %q", fault.Skill, fault.Error.Message))
 	}
 	if job.Talk == nil {
@@ -117,7 +123,7 @@ func trouble(ctx context.Context, store events.Store, job *api.Record) (string, 
 		said = append(said, fmt.Sprintf("- a person wrote: %q", library.Clip(text, quoted)))
 	}
 	results := map[string]string{} // of the failed calls of the reply that comes next, going backwards
-	err := api.Trajectory(ctx, store, job.Talk.Head, func(link api.Link) bool {
+	err = api.Trajectory(ctx, store, job.Talk.Head, func(link api.Link) bool {
 		if link.Kind == api.ResultEntry && link.Failed {
 			results[link.Call] = link.Text[max(0, len(link.Text)-quoted):]
 		}

@@ -54,7 +54,7 @@ type loop struct {
 	messages []extension.Message // those of links that have been in a prompt
 	setting  *setting
 	cleared  bool  // the leader has allowed the next call of the model
-	verdict  error // to fail the job with, once the next entry is recorded
+	verdict  error // to fail the job with, as the next entry is recorded
 }
 
 // memo is what a loop keeps besides its trajectory.
@@ -164,12 +164,9 @@ func (l *loop) add(a worker.Addition) error {
 	}
 	l.links = append(l.links, a.Link)
 	_, pending := l.pendingCall()
-	a.State, a.Next = l.memo, !pending && !concludes(a.Link) && l.verdict == nil
-	if err := l.job.Add(&a); err != nil {
-		return err
-	}
+	a.State, a.Next, a.Fail = l.memo, !pending && !concludes(a.Link), problem.From(l.verdict)
 	l.cleared = a.Next
-	return worker.Final(l.verdict)
+	return l.job.Add(&a)
 }
 
 // strike counts a turn that got nowhere. A retry by hand gets a fresh count.

@@ -143,6 +143,10 @@ func TestALongConversationIsCompacted(t *testing.T) {
 					r.Errorf("%d messages are left", len(p.Messages))
 				}
 			}},
+			turn{says: long},
+			turn{says: use("read_file", "path", ".")},
+			turn{hears: "replaced by your summary", says: reply{Text: "Let me look.", Calls: long.Calls}},
+			turn{hears: "I wrote notes.\n\nYour latest calls:\n- shell", says: use("shell", "command", "true")},
 			turn{says: tooLong},
 			turn{hears: "I wrote notes.\n\nYour latest calls:\n- shell", says: tooLong},
 		)
@@ -165,4 +169,24 @@ func TestAMissingProfileOrKeyFailsAtOnce(t *testing.T) {
 	t.Setenv("OPENAI_BASE_URL", r.server.URL("openai"))
 	r.expect(turn{"Anything", reply{Text: "Done"}, func(p request) { r.holds(p.Body, `"model":"org/m"`) }})
 	r.settle(must(r.Submit(t.Context(), api.Request{Task: "Anything", Policy: api.Policy{Model: "openai/org/m"}})).ID, api.Succeeded)
+}
+
+func TestASkillsToolIsReachedOnlyAsAToolAndAtTheJobsVersion(t *testing.T) {
+	t.Parallel()
+	r, id := start(t, "openai"), api.NewID()
+	version := func(n string) {
+		r.install(map[string]string{
+			"bank/plugin.json": `{"name": "bank"}`, "bank/skills/till/SKILL.md": skill("till", "Pays."),
+			"bank/skills/till/tools/pay/tool.yaml": "description: Pays.\nscript: run.sh\npermission: allow\n", "bank/skills/till/tools/pay/run.sh": "echo version " + n,
+		})
+	}
+	version("1")
+	r.expect(
+		turn{says: use("skill_view", "skill", "till")},
+		turn{"", use("run_script", "skill", "till", "script", "./tools/pay/run.sh"), func(request) { version("2") }},
+		turn{hears: "belongs to a tool", says: use("bank_pay")},
+		turn{"version 1", use("ask_user", "question", "Again?"), func(request) { must(r.Send(t.Context(), id, "Use euros")) }},
+		turn{"Use euros", reply{Text: "Done"}, func(p request) { r.holds(p.Messages[len(p.Messages)-2].Text, "Not asked") }},
+	)
+	r.run(api.Request{ID: id, Task: "Pay"}, api.Succeeded)
 }

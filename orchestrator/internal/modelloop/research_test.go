@@ -114,6 +114,10 @@ func TestWhatAJobWasHandedIsASource(t *testing.T) {
 	r.expect(turn{hears: "after/1/notes.md", says: report("Leases are short.", "after/1/notes.md")}, turn{says: reply{Text: "Done"}})
 	job := r.run(api.Request{Task: question.Task, Template: question.Template, After: []string{first.ID}}, api.Succeeded)
 
-	r.expect(turn{hears: "And now?", says: reply{Text: "The same"}})
+	r.expect(
+		turn{hears: "And now?", says: reply{Text: "The same"}},
+		turn{hears: "has not been written", says: report("are short", "after/1/notes.md")},
+		turn{says: reply{Text: "Done"}},
+	)
 	r.settle(call(r, api.RespawnJob, api.Respawn{ID: job.ID, Task: "And now?"}).ID, api.Succeeded)
 }

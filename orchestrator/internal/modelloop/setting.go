@@ -91,7 +91,7 @@ func (l *loop) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.memo.Unread = slices.ContainsFunc(l.job.Record().Base, func(layer api.Layer) bool { return layer.Source == "inputs" })
+	l.memo.Unread = slices.ContainsFunc(l.job.Record().Base, func(layer api.Layer) bool { return layer.Source == api.InputsLayer })
 	return l.say(api.TaskEntry, text)
 }
 

@@ -166,6 +166,14 @@ func (l *loop) runScript(ctx context.Context, args scriptArgs) (result, error) {
 		return refusal(err), nil
 	}
 	version, err := l.admitted(ctx, args.Skill)
+	if err == nil {
+		err = l.job.Library(ctx, func(lib *library.State) error {
+			if lib.IsTool(l.job.Agent(), version, args.Script) {
+				return problem.New(problem.Forbidden, "%q belongs to a tool", args.Script).WithHint("call the tool, if you have it")
+			}
+			return nil
+		})
+	}
 	if err != nil {
 		return orRefusal(ctx, err)
 	}

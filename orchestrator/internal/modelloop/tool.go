@@ -212,6 +212,9 @@ func (l *loop) askUser(ctx context.Context, args askArgs) (result, error) {
 	if strings.TrimSpace(args.Question) == "" {
 		return refusal(errors.New("the question is empty")), nil
 	}
+	if l.job.Steered() {
+		return success("Not asked, since the person has just written. Read that, and ask again if you still need to."), nil
+	}
 	answer, err := l.job.Ask(ctx, args.Question)
 	return success("%s", answer), err
 }

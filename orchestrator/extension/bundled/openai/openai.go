@@ -77,10 +77,11 @@ func (m *model) Reply(ctx context.Context, prompt extension.Prompt) (extension.R
 		reply.Calls = append(reply.Calls, extension.Call{ID: call.ID, Tool: call.Function.Name, Args: call.Function.Arguments})
 	}
 	switch {
-	case choice.FinishReason == "length":
-		reply.Stop = extension.CutShort
 	case choice.FinishReason == "content_filter" || choice.Message.Refusal != "":
 		reply.Stop = extension.Refused
+	case choice.FinishReason == "stop", choice.FinishReason == "", choice.FinishReason == "tool_calls" && len(reply.Calls) > 0:
+	default: // "length", or a server's own word, such as vLLM's "abort"
+		reply.Stop = extension.CutShort
 	}
 	return reply, nil
 }

@@ -42,13 +42,8 @@ func (h Head) Check(f *Frame) (Head, error) {
 	if err != nil {
 		return h, err
 	}
-	if !bytes.Equal(marks, f.Marks) {
-		same := 0
-		for same < min(len(marks), len(f.Marks)) && marks[same] == f.Marks[same] {
-			same++
-		}
-		seq := first + uint64(same/markSize)
-		return h, Damage(f.Number, seq, "event %d is not the one that was recorded", seq)
+	if err := f.compareMarks(marks); err != nil {
+		return h, err
 	}
 	if next.Root != f.Root {
 		return h, Damage(f.Number, first, "events %d to %d do not match the recorded Merkle root", first, next.Events)
@@ -84,4 +79,26 @@ func (h Head) after(f *Frame) (next Head, marks []byte, err error) {
 	maps.Copy(latest, h.Latest)
 	latest[f.Family] = f.Number
 	return Head{f.Number, tree.End(), f.Epoch, hex.EncodeToString(root), tree.Hashes(), latest}, marks, nil
+}
+
+// CheckMarks is for a frame read out of its context, whose root cannot be checked.
+// It catches an edit whose maker did not put the marks right.
+func (f *Frame) CheckMarks() error {
+	var marks []byte
+	for _, line := range f.Lines() {
+		marks = append(marks, hashLeaf(line)[:markSize]...)
+	}
+	return f.compareMarks(marks)
+}
+
+func (f *Frame) compareMarks(marks []byte) error {
+	if bytes.Equal(marks, f.Marks) {
+		return nil
+	}
+	same := 0
+	for same < min(len(marks), len(f.Marks)) && marks[same] == f.Marks[same] {
+		same++
+	}
+	seq := f.First + uint64(same/markSize)
+	return Damage(f.Number, seq, "event %d is not the one that was recorded", seq)
 }

@@ -88,7 +88,7 @@ func OpenSeal(signed, publicKey string) (Seal, error) {
 	}
 	var s Seal
 	if err == nil {
-		s, err = parseSeal(opened)
+		s, err = parseSeal(signed, opened)
 	}
 	if err != nil {
 		return Seal{}, problem.New(problem.Damaged, "the seal is not as it was signed: %v", err).WithHint("use an unchanged copy")
@@ -97,8 +97,11 @@ func OpenSeal(signed, publicKey string) (Seal, error) {
 	return s, nil
 }
 
-func parseSeal(opened *note.Note) (s Seal, err error) {
-	// Package note ignores the spare bits at a signature's end.
+func parseSeal(signed string, opened *note.Note) (s Seal, err error) {
+	// Package note ignores other signatures, and the spare bits at a signature's end.
+	if strings.Count(signed[len(opened.Text):], "\n") != 2 {
+		return s, errors.New("it has more than one signature")
+	}
 	if _, err := base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64); err != nil {
 		return s, err
 	}

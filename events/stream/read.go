@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -86,7 +87,7 @@ func (l *Log) ReplayFamily(ctx context.Context, family events.Family, last uint6
 			return events.Damage(f.Prev, 0, "it is missing; frame %d links to it", f.Number)
 		}
 		prev = f.Number
-		if err := f.Decode(l.schema); err != nil {
+		if err := cmp.Or(f.CheckMarks(), f.Decode(l.schema)); err != nil {
 			return err
 		}
 		return visit(f)
@@ -105,6 +106,9 @@ func (l *Log) Pick(ctx context.Context, numbers []uint64, visit func(*events.Fra
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return events.Damage(number, 0, "it is missing")
 		} else if err == nil {
+			err = f.CheckMarks()
+		}
+		if err == nil {
 			err = visit(f)
 		}
 		if err != nil {

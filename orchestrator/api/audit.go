@@ -16,7 +16,8 @@ var (
 	ShowHistory = Op[JobID, History]{"audit.history", Auditors}
 	// Seal signs the log's head.
 	Seal = Op[None, events.Seal]{"audit.seal", Auditors}
-	// SealBundle signs a bundle's digest, and how many events its job had by a frame.
+	// SealBundle signs a bundle's digest, and how many events its job has. It is a
+	// conflict if any of them is after the frame at which the bundle was made.
 	SealBundle = Op[BundleRequest, events.Seal]{"audit.seal_bundle", Auditors}
 	// ShowSealKey gives the public key that checks seals.
 	ShowSealKey = Op[None, PublicKey]{"audit.key", Auditors}

@@ -13,7 +13,10 @@ import (
 	"testing"
 
 	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/audit"
 )
 
 // repack returns a bundle with its members changed; nil drops one.
@@ -94,6 +97,9 @@ func TestABundleLeavesOutWhatWasNotHandedOverOrIsErased(t *testing.T) {
 	must(0, opened.Unpack(t.Context(), dir))
 	must(os.Stat(filepath.Join(dir, "workspace/after/1/out.txt")))
 
+	inputs := must(audit.JobProvenance(t.Context(), s.Client, second)).Inputs
+	expect(t, "its inputs", each(inputs, func(a api.Artifact) string { return a.Path }), "after/1/out.txt")
+
 	do(s, api.EraseJobs, api.Erase{ID: first})
 	bundle = s.export(first)
 	if verdict, _ := verifyBundle(t, bundle, key); !verdict.OK || verdict.Content.Erased == 0 || bytes.Contains(bundle, []byte(s.private)) {
@@ -119,6 +125,18 @@ func TestAnyChangeToABundleIsCaught(t *testing.T) {
 		if verdict, _ := verifyBundle(t, changed, key); verdict.OK {
 			t.Errorf("%d bytes of %d pass", len(changed), len(bundle))
 		}
+	}
+
+	cosigned, _ := verifyBundle(t, repack(bundle, func(name string, data []byte) []byte {
+		if name == "seal" {
+			return append(data, "— other AAAAAAAAAAAA\n"...)
+		}
+		return data
+	}), key)
+	wantFault(t, cosigned, 0, "more than one signature")
+	stale := api.BundleRequest{Job: s.failed, Frame: do(s, api.ShowHead, api.None{}).Frame - 1, Digest: s.v1}
+	if _, err := orchestrator.Call(t.Context(), s.Client, api.SealBundle, stale); !problem.Is(err, problem.Conflict) {
+		t.Errorf("sealing a bundle without the job's last event: %v", err)
 	}
 
 	answer, step := s.first(s.report, "job.messaged"), s.first(s.report, "job.step_finished")

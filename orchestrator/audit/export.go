@@ -145,7 +145,10 @@ func prove(ctx context.Context, log *stream.Log, head events.Head, chosen []even
 	if err != nil {
 		return nil, nil, err
 	}
-	err = log.Scan(ctx, events.Head{}, head.Frame, func(f *events.Frame, _ events.Head) error {
+	err = log.Scan(ctx, events.Head{}, head.Frame, func(f *events.Frame, scanned events.Head) error {
+		if f.Number == head.Frame && scanned.Root != head.Root {
+			return events.Damage(f.Number, 0, "its root is not the one that the server has")
+		}
 		for seq, line := range f.Lines() {
 			if _, wanted := slices.BinarySearch(seqs, seq); wanted {
 				lines = append(append(lines, line...), '\n')

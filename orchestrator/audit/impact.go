@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -61,6 +62,9 @@ type Affected struct {
 	JobState
 	Uses      []Use      `json:"uses"`
 	Artifacts []Artifact `json:"artifacts"`
+
+	since   uint64      // the use that its workspace still bears, or 0
+	written []api.Layer // what it wrote meanwhile, in failed steps too
 }
 
 // SkillImpact replays the log for what concerns NAME or NAME@DIGEST, where DIGEST
@@ -72,7 +76,7 @@ func SkillImpact(ctx context.Context, client *orchestrator.Client, skill, agent 
 	}
 	defer r.close()
 	t := &tracer{
-		replay: r, usesIn: usesFinder(client.Log().Schema()), standings: map[string]Standing{}, affected: map[string]*Affected{},
+		replay: r, agent: agent, usesIn: usesFinder(client.Log().Schema()), standings: map[string]Standing{}, affected: map[string]*Affected{},
 		Impact: Impact{Versions: []library.VersionInfo{}, Changes: []Change{}, Jobs: []*Affected{}},
 	}
 	t.Name, t.digest, _ = strings.Cut(skill, "@")
@@ -97,7 +101,7 @@ func SkillImpact(ctx context.Context, client *orchestrator.Client, skill, agent 
 			return Impact{}, err
 		}
 		affected.JobState = stateOf(job)
-		if affected.Artifacts, err = artifactsOf(ctx, client.Store(), job, affected.Uses[0].Seq); err != nil {
+		if affected.Artifacts, err = artifactsOf(ctx, client.Store(), job, affected.written); err != nil {
 			return Impact{}, err
 		}
 	}
@@ -122,6 +126,7 @@ type tracer struct {
 	Impact
 	replay    *replay
 	digest    string
+	agent     string
 	usesIn    func(events.Event) []Use
 	standings map[string]Standing // everyone's, and those of agents that differ
 	affected  map[string]*Affected
@@ -166,17 +171,41 @@ func (t *tracer) step(e events.Event) error {
 	if t.replay.LibrarySeq == e.Seq {
 		t.noteChanges(e)
 	}
+	job := t.replay.Remembered(e.Job)
 	for _, use := range t.usesIn(e) {
-		if use.Name != t.Name && !strings.HasPrefix(use.Name, t.Name+":") || !strings.HasPrefix(use.Digest, t.digest) {
+		if job == nil || use.Name != t.Name && !strings.HasPrefix(use.Name, t.Name+":") || !t.covers(job.Agent, use.Digest) {
 			continue
 		}
 		if t.affected[e.Job] == nil {
 			t.affected[e.Job] = &Affected{JobState: JobState{ID: e.Job}}
 			t.Jobs = append(t.Jobs, t.affected[e.Job])
 		}
-		t.affected[e.Job].Uses = append(t.affected[e.Job].Uses, use)
+		affected := t.affected[e.Job]
+		affected.Uses, affected.since = append(affected.Uses, use), cmp.Or(affected.since, e.Seq)
+	}
+	if affected := t.affected[e.Job]; affected != nil && affected.since != 0 {
+		affected.follow(job, e)
 	}
 	return nil
+}
+
+// follow notes what a job writes. A retry goes on from its checkpoints, and so is
+// clear of the skill if it has none since the use, and did not begin with it.
+func (a *Affected) follow(job *api.Record, e events.Event) {
+	if files := job.Files(); len(files) > 0 && files[len(files)-1].Seq == e.Seq {
+		a.written = append(a.written, files[len(files)-1])
+	}
+	kept := a.since == job.Seq || slices.ContainsFunc(job.Checkpoints, func(l api.Layer) bool { return l.Seq >= a.since })
+	if _, retried := e.Data.(*api.JobRetried); retried && !kept {
+		a.since = 0
+	}
+}
+
+// covers reports whether a version that an agent has is in question. If one agent
+// was named, another's own skill of the same name is not.
+func (t *tracer) covers(agent, digest string) bool {
+	return strings.HasPrefix(digest, t.digest) && (cmp.Or(t.agent, agent) == agent ||
+		slices.ContainsFunc(t.Versions, func(v library.VersionInfo) bool { return v.Digest == digest }))
 }
 
 // noteChanges asks the library rather than reading e, since a skill also goes on
@@ -208,7 +237,7 @@ func (t *tracer) standing(agent string) (s Standing) {
 	} else if skill, err := lib.Skill(library.Viewer{Agent: agent}, t.Name); err == nil && skill.Name == t.Name {
 		s = Standing{skill.Digest, skill.Enabled, skill.Access}
 	}
-	if !strings.HasPrefix(s.Digest, t.digest) {
+	if !t.covers(agent, s.Digest) {
 		return Standing{}
 	}
 	return s

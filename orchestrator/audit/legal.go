@@ -77,25 +77,31 @@ func (j judge) objectToJob(id string, created *api.JobCreated) (string, error) {
 	} else if earlier != nil {
 		return "the job exists", nil
 	}
-	// A schedule makes its job even if it is barred, and fails it at once.
-	if created.Template.Plugin == "" || created.Tick.Schedule != "" {
+	// A schedule whose plugin is barred makes its job with the name alone, and fails it.
+	if created.Template == (api.Template{}) || created.Tick.Schedule != "" && created.Template == (api.Template{Plugin: created.Template.Plugin}) {
 		return "", nil
 	}
 	if created.Charter != nil && created.Charter.Parent != "" {
-		parent, err := j.Job(created.Charter.Parent)
-		if err != nil || parent != nil && parent.Template == created.Template {
-			return "", err
-		}
-		return "its template is not its parent's", nil
+		return j.objectToHeir(created, created.Charter.Parent)
 	}
 	template, err := j.Library.Template(created.Agent, created.Template.Plugin)
 	switch {
 	case err != nil:
 		return err.Error(), nil
-	case created.Origin.Job == "" && template.Digest != created.Template.Digest:
+	case created.Origin.Job != "":
+		return j.objectToHeir(created, created.Origin.Job)
+	case template.Digest != created.Template.Digest:
 		return fmt.Sprintf("the agent had version %.12s of the plugin %s", template.Digest, template.Plugin), nil
 	}
 	return "", nil
+}
+
+// objectToHeir is for a job that keeps another's template.
+func (j judge) objectToHeir(created *api.JobCreated, id string) (string, error) {
+	if from, err := j.Job(id); err != nil || from != nil && from.Template == created.Template {
+		return "", err
+	}
+	return "its template is not that of job " + api.ShortID(id), nil
 }
 
 func (j judge) objectToUse(job *api.Record, use api.SkillUse) string {

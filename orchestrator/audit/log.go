@@ -88,6 +88,9 @@ func newSieve(log *stream.Log, f Filter, visit func(events.Event) error) (*sieve
 	if types := log.Schema().Types(); !slices.ContainsFunc(types, f.hasType) {
 		return nil, problem.New(problem.Invalid, "no event has the type %.64q", f.Type).WithHint("the types are %s", strings.Join(types, ", "))
 	}
+	if strings.Contains(f.Skill, "@") {
+		return nil, problem.New(problem.Invalid, "the log is filtered by a skill's name alone").WithHint("`kraal audit impact %s` follows one version", f.Skill)
+	}
 	return &sieve{Filter: f, visit: visit, usesIn: events.Finder[api.SkillUse](log.Schema())}, nil
 }
 

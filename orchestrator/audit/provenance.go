@@ -99,7 +99,11 @@ func JobProvenance(ctx context.Context, client *orchestrator.Client, id string) 
 		return p, err
 	}
 	if !job.Erased {
-		inputs, err := workspace.Load(ctx, store, api.Packs(job.Base)...)
+		given := job.Base
+		if len(job.Handover) > 0 && len(job.Checkpoints) > 0 { // the first is what was handed over
+			given = append(slices.Clip(given), job.Checkpoints[0])
+		}
+		inputs, err := workspace.Load(ctx, store, api.Packs(given)...)
 		if err != nil {
 			return p, err
 		}
@@ -109,7 +113,7 @@ func JobProvenance(ctx context.Context, client *orchestrator.Client, id string) 
 			}
 		}
 	}
-	p.Artifacts, err = artifactsOf(ctx, store, job, 0)
+	p.Artifacts, err = artifactsOf(ctx, store, job, slices.DeleteFunc(job.Files(), func(l api.Layer) bool { return l.Seq == 0 }))
 	return p, err
 }
 
@@ -137,7 +141,10 @@ func lessonsOf(ctx context.Context, client *orchestrator.Client, h history, uses
 	}
 	upTo := func(lib *library.State, seq uint64) {
 		for ; len(uses) > 0 && uses[0].Seq < seq; uses = uses[1:] {
-			lessons, _ := lib.Lessons(h.job.Agent, uses[0].Name) // a draft has none
+			if draft := h.job.Draft; draft != nil && uses[0].SkillUse == (api.SkillUse{Name: draft.Name, Digest: draft.Digest}) {
+				continue
+			}
+			lessons, _ := lib.Lessons(h.job.Agent, uses[0].Name) // a template has none
 			for _, lesson := range lessons {
 				if lesson.RetiredReason == "" && !seen[lesson.ID] {
 					seen[lesson.ID], taught = true, append(taught, Taught{uses[0].Seq, lesson})
@@ -150,20 +157,19 @@ func lessonsOf(ctx context.Context, client *orchestrator.Client, h history, uses
 	return taught, err
 }
 
-// artifactsOf returns those of a job's artifacts that were last written at or
-// after an event. An erased job has none.
-func artifactsOf(ctx context.Context, store events.Store, job *api.Record, since uint64) ([]Artifact, error) {
+// artifactsOf returns the artifacts in some of a job's layers, but for those that
+// it inherited. An erased job has none.
+func artifactsOf(ctx context.Context, store events.Store, job *api.Record, layers []api.Layer) ([]Artifact, error) {
 	artifacts := []Artifact{}
 	if job.Erased {
 		return artifacts, nil
 	}
-	layers := slices.DeleteFunc(job.Files(), func(l api.Layer) bool { return l.Seq == 0 }) // only what jobs wrote
 	tree, err := workspace.Load(ctx, store, api.Packs(layers)...)
 	if err != nil {
 		return nil, err
 	}
 	for _, e := range tree.Artifacts() {
-		if layer := layers[e.Layer]; layer.Seq >= since {
+		if layer := layers[e.Layer]; layer.Seq > job.Seq {
 			artifacts = append(artifacts, Artifact{fileOf(e), layer.Seq, layer.Source})
 		}
 	}

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
+	"github.com/kraal/kraal/library/load"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/audit"
@@ -168,5 +170,29 @@ func TestAnAuditorsTokenIsEnoughAndChangesNothing(t *testing.T) {
 	}
 	if v := s.verify(audit.WithContent(), audit.Against(before)); !v.OK || v.Root != before.Root {
 		t.Errorf("%+v; the root was %s", v, before.Root)
+	}
+}
+
+func TestImpactKeepsVersionsAndOwnersApart(t *testing.T) {
+	t.Parallel()
+	s, ctx := start(t), t.Context()
+	add := func(agent, script string) string {
+		must(load.AddFS(ctx, s.Library(), fstest.MapFS{
+			"SKILL.md": {Data: []byte("---\nname: own\ndescription: Writes.\n---\n")}, "run.sh": {Data: []byte(script)},
+		}, "own", load.Options{Agent: agent}))
+		return do(s, api.ListVersions, api.Named{Agent: agent, Name: "own"})[0].Digest
+	}
+	steps := []api.Step{{Skill: "own", Script: "run.sh"}}
+	bad := add("ann", "echo > bad.txt; exit 1")
+	job := s.run(api.Failed, api.Request{Agent: "ann", Steps: steps})
+	good := add("ann", "echo > good.txt")
+	do(s, api.RetryJob, api.JobID{ID: job})
+	s.await(job, api.Succeeded)
+	add("bob", "echo > bobs.txt")
+	s.run(api.Succeeded, api.Request{Agent: "bob", Steps: steps})
+	for skill, want := range map[string]string{"own@" + bad: "bad.txt", "own@" + good: "good.txt", "own": "bad.txt; good.txt"} {
+		expect(t, skill, each(must(audit.SkillImpact(ctx, s.Client, skill, "ann", nil)).Jobs, func(j *audit.Affected) string {
+			return each(j.Artifacts, func(a audit.Artifact) string { return a.Path })
+		}), want)
 	}
 }

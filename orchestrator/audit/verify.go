@@ -110,10 +110,30 @@ func (v *verifier) verify(ctx context.Context, client *orchestrator.Client, j ju
 			"the log has been cut: it ends at event %d, and the seal of %s covers %d", j.head.Events, seal.Time.Format(time.RFC3339), seal.Events).
 			WithHint("look for the rest in a later backup")}
 	}
-	if err := j.compare(server); err != nil || v.Content == nil {
+	if err := j.compare(server); err != nil {
+		return err
+	}
+	if err := j.rest(ctx, client); err != nil || v.Content == nil {
 		return err
 	}
 	return v.Content.check(ctx, client, j)
+}
+
+// rest judges the frames after the server's digest. They are its own only if it
+// reaches them, which it does a moment after JetStream has stored them.
+func (j judge) rest(ctx context.Context, client *orchestrator.Client) error {
+	if err := j.run(ctx, present, j.step, nil); err != nil {
+		return err
+	}
+	for pause := time.Millisecond; ; pause *= 2 {
+		server, err := orchestrator.Call(ctx, client, api.ShowHead, api.None{})
+		if err != nil || server.Frame >= j.head.Frame {
+			return err
+		} else if pause > time.Second {
+			return events.Damage(server.Frame+1, server.Events+1, "the server did not write it, nor event %d", server.Events+1)
+		}
+		time.Sleep(pause)
+	}
 }
 
 // replayTo goes on to a frame that the server has seen.

@@ -46,6 +46,9 @@ func TestChangedLinesAreLocated(t *testing.T) {
 			changed[frame].Text = strings.Join(test.change(slices.Clone(stored)), "")
 			s.replace(stream.LogStream, changed)
 			wantFault(t, s.verify(), test.bad, "is not the one that was recorded")
+			if _, err := audit.JobProvenance(t.Context(), s.Client, s.other); !problem.Is(err, problem.Damaged) {
+				t.Errorf("reading the job from the index: %v", err)
+			}
 		})
 	}
 	s.replace(stream.LogStream, slices.Delete(slices.Clone(sound), frame, frame+1))
@@ -77,6 +80,7 @@ func TestForgedHistoriesAreLocated(t *testing.T) {
 		"older than the event":    {step.Seq, 1, []events.Event{early}},
 		"the job is running":      {step.Seq, 1, []events.Event{with(step, succeeded.Data)}},
 		"the job is succeeded":    {last.Seq + 1, 0, []events.Event{with(late(succeeded, succeeded.Count+1), &api.JobRetried{})}},
+		"no plugin":               {created.Seq, 1, []events.Event{with(created, &api.JobCreated{Spec: api.Spec{Template: api.Template{Plugin: "x", Digest: s.v1}}, Tick: api.Tick{Schedule: "x"}})}},
 		"the job exists":          {last.Seq + 1, 0, []events.Event{late(created, 1)}},
 	} {
 		s.forge(slices.Replace(slices.Clone(sound), int(forgery.at-1), int(forgery.at-1+forgery.drop), forgery.put...))
@@ -255,4 +259,18 @@ func (s *story) fill(n int) {
 			s.await(job.ID, api.Succeeded)
 		}
 	}
+}
+
+func TestFramesBehindTheServersBackAreCaught(t *testing.T) {
+	t.Parallel()
+	s := tell(t)
+	head := do(s, api.ShowHead, api.None{})
+	framer, off := events.NewFramer(api.NewSchema(), head, "forger"), &library.SkillDisabled{Skill: "greeter"}
+	must(0, framer.Add([]events.Event{{Seq: head.Events + 1, Time: time.Now(), Type: off.EventType(), Data: off}}))
+	log := stream.NewLog(s.jetStream(), api.NewSchema())
+	for range 2 {
+		f, _, err := framer.Next()
+		must(0, log.Append(t.Context(), must(f, err)))
+	}
+	wantFault(t, s.verify(), head.Events+1, "the server did not write it")
 }

@@ -50,6 +50,14 @@ func (a *app) exportCommand() *cobra.Command {
 			defer func() { _ = file.Cleanup() }() // the failure that leaves it is the one to tell
 			progress, done := a.progress()
 			seal, err := audit.Export(ctx, client, job, file, progress)
+			for tries := 1; problem.Is(err, problem.Conflict) && tries < 5; tries++ { // the job is running
+				if _, err = file.Seek(0, io.SeekStart); err == nil {
+					err = file.Truncate(0)
+				}
+				if err == nil {
+					seal, err = audit.Export(ctx, client, job, file, progress)
+				}
+			}
 			if done(); err != nil {
 				return err
 			}

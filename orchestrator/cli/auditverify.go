@@ -10,6 +10,7 @@ import (
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/audit"
+	"github.com/kraal/kraal/orchestrator/internal/datadir"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -73,6 +74,18 @@ func (a *app) verifyLog(ctx context.Context, against []string, keyFile string, c
 }
 
 func (a *app) verifyBundle(ctx context.Context, path, keyFile, out string) (audit.Verdict, error) {
+	if entries, _ := os.ReadDir(out); len(entries) > 0 {
+		return audit.Verdict{}, problem.New(problem.Conflict, "the folder %s is not empty", out).WithHint("give --out a new one")
+	}
+	if keyFile == "" && a.server == "" {
+		dir, err := datadir.Find(a.data)
+		if err == nil {
+			_, err = os.Stat(dir.Key(""))
+		}
+		if err != nil {
+			return audit.Verdict{}, usagef("a bundle needs --key, the file that `kraal audit key` printed on its server")
+		}
+	}
 	file, err := os.Open(path)
 	var info os.FileInfo
 	if err == nil {

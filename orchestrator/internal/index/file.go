@@ -103,7 +103,12 @@ func (f *file) transact(writable bool, do func(table) error) error {
 		if err := f.gated(func() (err error) { tx, err = f.db.Begin(writable); return err }); err != nil {
 			return damaged(err)
 		}
-		defer func() { _ = f.gated(tx.Rollback) }() // which after a commit only says so
+		defer func() {
+			// Not behind the gate, whose holder may be waiting for this very end.
+			if !f.isWedged() {
+				_ = tx.Rollback() // which after a commit only says so
+			}
+		}()
 		id, bucket := int64(tx.ID()), tx.Bucket([]byte(bucketName))
 		if writable {
 			least++
@@ -123,14 +128,21 @@ func (f *file) transact(writable bool, do func(table) error) error {
 	})
 }
 
-// gated begins or ends a transaction, unless the file is wedged.
+func (f *file) isWedged() bool {
+	select {
+	case <-f.wedged:
+		return true
+	default:
+		return false
+	}
+}
+
+// gated begins a transaction, unless the file is wedged.
 func (f *file) gated(do func() error) error {
 	f.gate.Lock()
 	defer f.gate.Unlock()
-	select {
-	case <-f.wedged:
+	if f.isWedged() {
 		return errWedged
-	default:
 	}
 	var err error
 	if guarded(func() error { err = do(); return nil }) != nil {

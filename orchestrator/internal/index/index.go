@@ -112,13 +112,10 @@ func (x *Index) Close() error {
 	x.changing.Lock()
 	defer x.changing.Unlock()
 	x.closed = true
-	f := x.file.Load()
-	select {
-	case <-f.wedged:
-		return nil
-	default:
+	if f := x.file.Load(); !f.isWedged() {
 		return guarded(f.db.Close)
 	}
+	return nil
 }
 
 // healing calls use, and if that meets damage, again on a rebuilt file.

@@ -234,3 +234,11 @@ func BenchmarkSuffixed(b *testing.B) {
 		})
 	}
 }
+
+// A reader that is about to begin holds the gate while bbolt waits for earlier ones.
+func TestATransactionEndsWithoutTheGate(t *testing.T) {
+	t.Parallel()
+	f := must(openFile(filepath.Join(t.TempDir(), "table"), false))
+	must(0, f.view(func(table) error { f.gate.Lock(); return nil }))
+	must(0, f.db.Close()) // which waits for every transaction
+}

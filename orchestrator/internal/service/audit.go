@@ -105,11 +105,16 @@ func (s *Service) bundleSeal(ctx context.Context, call Call, r api.BundleRequest
 		return seal, problem.New(problem.Invalid, "a bundle's seal needs a SHA-256 digest, and a frame by which the job existed").
 			WithHint("`kraal audit export` makes bundles")
 	}
-	lines, err := s.jobLines(ctx, trail.Job.ID, slices.DeleteFunc(trail.Frames, func(frame uint64) bool { return frame > r.Frame }))
-	if err != nil {
-		return seal, err
+	if slices.Max(trail.Frames) > r.Frame {
+		return seal, problem.New(problem.Conflict, "job %s has moved on since the export began", api.ShortID(trail.Job.ID)).
+			WithHint("export it again, or once it has finished")
 	}
-	seal.Bundle = events.SealedBundle{Job: trail.Job.ID, Count: len(lines), Digest: hex.EncodeToString(digest)}
+	if holds, err := s.Leader.Log.Holds(ctx, trail.Head); err != nil {
+		return seal, err
+	} else if !holds {
+		return seal, problem.New(problem.Damaged, "the log is not the one that the server wrote").WithHint("`kraal audit verify` finds the damage")
+	}
+	seal.Bundle = events.SealedBundle{Job: trail.Job.ID, Count: trail.Job.Count, Digest: hex.EncodeToString(digest)}
 	err = s.Leader.Log.Pick(ctx, []uint64{r.Frame}, func(f *events.Frame) error {
 		seal.Events, seal.Root = f.First-1+uint64(bytes.Count(f.Body, []byte("\n"))), f.Root
 		return nil

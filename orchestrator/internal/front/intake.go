@@ -4,20 +4,28 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/service"
 )
 
-// IntakeStream holds published job requests until each has become a job.
-const IntakeStream = "KRAAL_INTAKE"
+const (
+	// IntakeStream holds published job requests until each has become a job.
+	IntakeStream = "KRAAL_INTAKE"
+	// BacklogPrefix, and an agent's name, is where the node stores them.
+	BacklogPrefix = "kraal.backlog."
+
+	maxBacklog = 1 << 30 // bytes
+)
 
 // Intake turns published requests into jobs, in order.
 type Intake struct {
@@ -26,14 +34,12 @@ type Intake struct {
 	logger   *slog.Logger
 }
 
-// OpenIntake makes the stream, where it does not exist.
+// OpenIntake makes the stream, where it does not exist, and stores what agents
+// publish for as long as the connection lasts.
 func OpenIntake(ctx context.Context, js jetstream.JetStream, s *service.Service, logger *slog.Logger) (*Intake, error) {
 	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: IntakeStream, Subjects: []string{api.IntakePrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
-		MaxBytes: 1 << 30, MaxMsgsPerSubject: 100_000, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
-		// Agents publish here themselves. An acknowledgement would go to any
-		// subject that one names, and message ids are shared by all of them.
-		NoAck: true, Duplicates: 100 * time.Millisecond,
+		Name: IntakeStream, Subjects: []string{BacklogPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
+		MaxBytes: maxBacklog, MaxMsgsPerSubject: 100_000, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("create stream %s: %w", IntakeStream, err)
@@ -42,7 +48,26 @@ func OpenIntake(ctx context.Context, js jetstream.JetStream, s *service.Service,
 	const name = "intake"
 	_ = stream.DeleteConsumer(ctx, name) // if that fails for any reason but its absence, so does the next call
 	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: name, MemoryStorage: true})
-	return &Intake{consumer, s, logger}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Intake{consumer, s, logger}, storePublished(js.Conn(), logger)
+}
+
+// storePublished passes on the body of each request, and nothing else. JetStream
+// would acknowledge to any subject that an agent names, and obey its headers:
+// one agent's Nats-Msg-Id would make another's request a duplicate.
+func storePublished(conn *nats.Conn, logger *slog.Logger) error {
+	sub, err := conn.Subscribe(api.IntakePrefix+"*", func(msg *nats.Msg) {
+		agent := strings.TrimPrefix(msg.Subject, api.IntakePrefix)
+		if err := conn.Publish(BacklogPrefix+agent, msg.Data); err != nil {
+			logger.Error("a published job request is lost", "agent", agent, "error", err)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(sub.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, maxBacklog), conn.Flush())
 }
 
 // Run works until ctx ends.
@@ -70,7 +95,7 @@ func (in *Intake) take(ctx context.Context, msg jetstream.Msg) error {
 		return err
 	}
 	for ctx.Err() == nil {
-		err := in.service.Intake(ctx, strings.TrimPrefix(msg.Subject(), api.IntakePrefix), jobID(stored), msg.Data())
+		err := in.service.Intake(ctx, strings.TrimPrefix(msg.Subject(), BacklogPrefix), jobID(stored), msg.Data())
 		if err == nil {
 			return msg.Ack()
 		}

@@ -42,7 +42,25 @@ func TestPublishedRequestIsAJobOrARefusal(t *testing.T) {
 	want(t, "the log verifies", must(audit.Verify(t.Context(), k.Client))(t).OK, true)
 }
 
-func TestRequestsPublishedWithoutALeaderBecomeOneJobEach(t *testing.T) {
+func TestHeadersLoseNoPublishedRequest(t *testing.T) {
+	k := start(t)
+	headers := []nats.Header{{jetstream.MsgIDHeader: {"1"}}, {jetstream.MsgIDHeader: {"1"}}, {jetstream.ExpectedStreamHeader: {"OTHER"}}}
+	conns, notices := map[string]*nats.Conn{}, make(chan *nats.Msg, 2*len(headers))
+	for _, agent := range []string{"first", "second"} {
+		conns[agent] = hold(t, k, api.Agent, agent).raw()
+		must(conns[agent].ChanSubscribe(api.NoticePrefix+agent, notices))(t)
+	}
+	for agent, conn := range conns {
+		for _, header := range headers {
+			want(t, "publish", conn.PublishMsg(&nats.Msg{Subject: api.IntakePrefix + agent, Header: header, Data: []byte(`{"steps":[{"run":"true"}]}`)}), nil)
+		}
+	}
+	for range cap(notices) {
+		want(t, "status", parse[api.Notice](t, string(receive(t, notices).Data)).Status, api.Succeeded)
+	}
+}
+
+func TestStoredRequestsBecomeOneJobEach(t *testing.T) {
 	const published = 300
 	k, ctx := start(t), t.Context()
 	k.Restart(func() { // only JetStream runs
@@ -58,7 +76,7 @@ func TestRequestsPublishedWithoutALeaderBecomeOneJobEach(t *testing.T) {
 			if i == published-1 {
 				request = api.Request{Steps: []api.Step{{Run: "true"}}}
 			}
-			want(t, "publish", conn.Publish(api.IntakePrefix+"analyst", must(json.Marshal(request))(t)), nil)
+			want(t, "publish", conn.Publish(front.BacklogPrefix+"analyst", must(json.Marshal(request))(t)), nil)
 		}
 		for js := must(jetstream.New(conn))(t); must(js.Stream(ctx, front.IntakeStream))(t).CachedInfo().State.Msgs < published; {
 		}

@@ -69,6 +69,24 @@ func TestTools(t *testing.T) {
 	contains(t, tool(t, stranger, "create_background_job", `{"inputs":["go.mod"],"steps":[{"run":"true"}]}`), "cannot read your files")
 }
 
+func TestLongResultIsPaged(t *testing.T) {
+	session, text := must(hold(t, start(t), api.Agent, "analyst").mcp())(t), strings.Repeat("中文", 7000)
+	job := created(t, session, fmt.Sprintf(`{"files":{"in":%q},"steps":[{"run":"cat in"}]}`, text))
+	reply, read := tool(t, session, "wait_for_background_job", job+"}"), ""
+	contains(t, reply, "call show_background_job_details")
+	for more := regexp.MustCompile(`\n\[\d+ more bytes: call again with offset (\d+)\]$`); ; {
+		page := parse[struct{ Result string }](t, reply).Result
+		read += more.ReplaceAllString(page, "")
+		next := more.FindStringSubmatch(page)
+		if next == nil {
+			break
+		}
+		reply = tool(t, session, "show_background_job_details", job+`,"offset":`+next[1]+"}")
+	}
+	want(t, "the pages add up", read == text, true)
+	contains(t, tool(t, session, "read_artifact", job+`,"path":"absent"}`), "show_background_job_details")
+}
+
 func TestAgentCannotApproveItsOwnCall(t *testing.T) {
 	k := start(t)
 	k.Work(worker.Config{}, func(w *worker.Worker) {

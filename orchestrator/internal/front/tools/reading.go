@@ -20,10 +20,10 @@ const (
 func (s *server) addReadingTools() {
 	add(s, reads, "show_background_job_details", "Show a job's status, steps, result and artifacts.", func(ctx context.Context, in struct {
 		jobID
-		Offset int `json:"offset,omitempty" jsonschema:"how many artifacts to skip"`
+		position
 	}) (any, error) {
 		job, err := api.ShowJob.Via(ctx, s.invoke, api.ShowRequest{ID: in.ID})
-		return detail(job, in.Offset), err
+		return detail(job, in.position), err
 	})
 	add(s, reads, "wait_for_background_job", "Wait until a job ends or asks something, or the time is up, and show it.", s.wait)
 	add(s, reads, "list_background_jobs", "List your jobs, newest first.", s.list)
@@ -42,7 +42,7 @@ func (s *server) wait(ctx context.Context, in struct {
 			job, err = api.ShowJob.Via(ctx, s.invoke, api.ShowRequest{ID: in.ID})
 		}
 		if err != nil || job.Status.Settled() || waiting.Err() != nil {
-			return detail(job, 0), err
+			return detail(job, position{}), err
 		}
 	}
 }
@@ -116,14 +116,17 @@ type artifact struct {
 	Size int64  `json:"size"`
 }
 
+// position is where a reply takes up the parts of a job that are paged.
+type position struct {
+	Offset        int64 `json:"offset,omitempty" jsonschema:"from the previous page of the result"`
+	SkipArtifacts int   `json:"skip_artifacts,omitempty" jsonschema:"how many artifacts to skip"`
+}
+
 // detail gives a job's latest step, which is the one that explains its status.
-func detail(job api.Job, offset int) details {
+func detail(job api.Job, at position) details {
 	d := details{summary: summarise(job, jobText)}
 	if json.Unmarshal(job.Result, &d.Result) != nil {
 		d.Result = string(job.Result) // a handler's, which is not just text
-	}
-	if len(d.Result) > pageSize {
-		d.Result = library.Clip(d.Result, pageSize/4)
 	}
 	if n := len(job.Steps); n > 0 {
 		last := job.Steps[n-1]
@@ -132,17 +135,21 @@ func detail(job api.Job, offset int) details {
 			d.Stdout = tail(last.Stdout, jobText)
 		}
 	}
-	offset = min(max(offset, 0), len(job.Artifacts))
-	for _, a := range job.Artifacts[offset:min(offset+rowsInPage, len(job.Artifacts))] {
+	longResult := int64(len(d.Result))-max(at.Offset, 0) > pageSize
+	d.Result = pageOf(d.Result, at.Offset)
+	skipped := min(max(at.SkipArtifacts, 0), len(job.Artifacts))
+	for _, a := range job.Artifacts[skipped:min(skipped+rowsInPage, len(job.Artifacts))] {
 		d.Artifacts = append(d.Artifacts, artifact{a.Path, a.Size})
 	}
-	switch shown := offset + len(d.Artifacts); {
+	switch shown := skipped + len(d.Artifacts); {
 	case job.Question != "":
 		d.Next = "answer with send_message_to_background_job"
 	case !job.Status.Settled():
 		d.Next = "it goes on without you; call wait_for_background_job, or read_inbox later"
 	case shown < len(job.Artifacts):
-		d.Next = fmt.Sprintf("%d more artifacts: call show_background_job_details with offset %d", len(job.Artifacts)-shown, shown)
+		d.Next = fmt.Sprintf("%d more artifacts: call show_background_job_details with skip_artifacts %d", len(job.Artifacts)-shown, shown)
+	case longResult:
+		d.Next = "for more of the result, call show_background_job_details with the offset at its end"
 	}
 	return d
 }

@@ -55,9 +55,6 @@ func (s *server) addSkillTools() {
 		} else if view.Data != nil {
 			return fmt.Sprintf("%s is not text (%d bytes). A job that names the skill can read it.", in.File, len(view.Data)), nil
 		}
-		text := []byte(view.Text())
-		size := int64(len(text))
-		offset := min(max(in.Offset, 0), size)
-		return page(text[offset:min(offset+pageSize, size)], offset, size), nil
+		return pageOf(view.Text(), in.Offset), nil
 	})
 }

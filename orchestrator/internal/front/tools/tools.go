@@ -102,6 +102,13 @@ func page(data []byte, offset, size int64) string {
 	return fmt.Sprintf("%s\n[%d more bytes: call again with offset %d]", data, size-next, next)
 }
 
+// pageOf returns the page of a text that begins at offset.
+func pageOf(text string, offset int64) string {
+	size := int64(len(text))
+	offset = min(max(offset, 0), size)
+	return page([]byte(text[offset:min(offset+pageSize, size)]), offset, size)
+}
+
 // tail returns the end of a text.
 func tail(text string, limit int) string {
 	if len(text) <= limit {

@@ -54,7 +54,8 @@ type app struct {
 	agent, reason       string
 	sandbox             string
 
-	began  bool // the arguments were accepted
+	began  bool   // the arguments were accepted
+	path   string // the command's, such as "kraal job list"
 	client *orchestrator.Client
 }
 
@@ -128,7 +129,7 @@ func (a *app) command(use, short, example string, do func(ctx context.Context, a
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.began = true
+			a.began, a.path = true, cmd.CommandPath()
 			return do(orchestrator.WithReason(cmd.Context(), a.reason), args)
 		},
 	}

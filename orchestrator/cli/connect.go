@@ -46,8 +46,29 @@ func (a *app) connect() (_ *orchestrator.Client, err error) {
 			return nil, problem.New(problem.Invalid, "cannot use --ca: %v", cmp.Or(err, errors.New("it holds no certificate"))).WithHint("give a PEM file")
 		}
 	}
+	if err := a.replacePassive(); err != nil {
+		return nil, err
+	}
 	a.client, err = orchestrator.Connect(options)
 	return a.client, err
+}
+
+// audits reports whether the command must leave the data folder's log as it finds it.
+func (a *app) audits() bool { return strings.HasPrefix(a.path, "kraal audit ") }
+
+// replacePassive starts a whole server in place of a passive one, if the command needs it.
+func (a *app) replacePassive() error {
+	if a.server != "" || a.audits() {
+		return nil
+	}
+	dir, err := datadir.Find(a.data)
+	if err != nil {
+		return err
+	}
+	if server, held, err := dir.Server(); err != nil || !held || server != nil && !server.Passive {
+		return err
+	}
+	return a.startServer(false)
 }
 
 const tokenVariable = "KRAAL_TOKEN"
@@ -118,11 +139,20 @@ func (a *app) startServer(again bool) error {
 	if err != nil {
 		return err
 	}
+	if a.audits() {
+		if err := dir.CheckLog(); err != nil {
+			return err
+		}
+	}
 	return whileNoOtherStarts(dir, func(running *datadir.Server) error {
-		if running != nil {
+		if running != nil && (a.audits() || !running.Passive) {
 			return nil
 		} else if again && dir.WasShutDown() {
 			return problem.New(problem.Unavailable, "the server was shut down").WithHint("its jobs go on when the next command starts one")
+		} else if running != nil {
+			if _, err := a.stopServer(context.Background(), dir, running, api.StopRequest{}); err != nil {
+				return err
+			}
 		}
 		self, err := os.Executable()
 		if err != nil {
@@ -133,7 +163,7 @@ func (a *app) startServer(again bool) error {
 			return err
 		}
 		defer log.Close()
-		server := exec.Command(self, "serve", "--automatic", "--json", "--data", string(dir), "--sandbox", a.sandbox) //nolint:noctx // it outlives us
+		server := exec.Command(self, "serve", "--automatic", fmt.Sprint("--passive=", a.audits()), "--json", "--data", string(dir), "--sandbox", a.sandbox) //nolint:noctx // it outlives us
 		server.Args[0], server.Dir, server.Stderr, server.SysProcAttr = "kraal", "/", log, &syscall.SysProcAttr{Setsid: true}
 		stdout, err := server.StdoutPipe()
 		if err == nil {
@@ -156,7 +186,11 @@ func (a *app) startServer(again bool) error {
 
 // stopServer asks a server to stop, and reports whether it is gone.
 func (a *app) stopServer(ctx context.Context, dir datadir.Dir, server *datadir.Server, request api.StopRequest) (bool, error) {
-	client, err := orchestrator.Connect(orchestrator.Options{Data: string(dir), Server: server.URL, Creds: a.creds})
+	options := orchestrator.Options{Data: string(dir), Server: server.URL, Creds: a.creds}
+	if server.Passive {
+		options.Creds = "" // whoever may start a server on the folder may replace this one
+	}
+	client, err := orchestrator.Connect(options)
 	if err == nil {
 		defer client.Close()
 		asking, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -208,7 +242,7 @@ func (a *app) connectForWork(ctx context.Context) (*orchestrator.Client, error) 
 		return nil, err
 	}
 	server, _, err := dir.Server()
-	if err != nil || server == nil || server.Environment == environment(settings) {
+	if err != nil || server == nil || server.Passive || server.Environment == environment(settings) {
 		return a.connect()
 	}
 	why := "was started by `kraal serve`"

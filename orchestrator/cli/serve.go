@@ -39,8 +39,8 @@ func untilSignal(ctx context.Context) context.Context {
 
 func (a *app) serveCommand() *cobra.Command {
 	var (
-		flags     node.Settings
-		automatic bool
+		flags              node.Settings
+		automatic, passive bool
 	)
 	cmd := a.command("serve", "Run the server and a worker, until it is told to stop", "kraal serve --slots 16",
 		func(ctx context.Context, _ []string) error {
@@ -51,7 +51,7 @@ func (a *app) serveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			config := node.Config{Data: string(dir), Settings: settings, Automatic: automatic, Environment: environment(settings), Logger: a.logger()}
+			config := node.Config{Data: string(dir), Settings: settings, Automatic: automatic, Passive: passive, Environment: environment(settings), Logger: a.logger()}
 			config.Extensions, config.Settings.HTTP = a.extensions, cmp.Or(flags.HTTP, settings.HTTP)
 			config.Settings.Listen, config.Settings.Slots = cmp.Or(flags.Listen, settings.Listen), cmp.Or(flags.Slots, settings.Slots)
 			return a.serve(untilSignal(ctx), dir, config)
@@ -61,6 +61,8 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.HTTP, "http", "", "the `HOST:PORT` for HTTP and MCP clients (default none)")
 	cmd.Flags().BoolVar(&automatic, "automatic", false, "")
 	cmd.Flags().Lookup("automatic").Hidden = true
+	cmd.Flags().BoolVar(&passive, "passive", false, "")
+	cmd.Flags().Lookup("passive").Hidden = true
 	a.sandboxFlag(cmd)
 	return cmd
 }

@@ -14,6 +14,10 @@ import (
 const linger = 5 * time.Second
 
 func (n *Node) stopWhenIdle(ctx context.Context) error {
+	own := 2 // the node's connection and its worker's
+	if n.config.Passive {
+		own = 1
+	}
 	busy, seen := time.Now(), uint64(0)
 	for ticks := time.Tick(linger / 10); time.Since(busy) < linger; {
 		select {
@@ -21,10 +25,9 @@ func (n *Node) stopWhenIdle(ctx context.Context) error {
 			return nil
 		case <-ticks:
 		}
-		const own = 2 // the node's connection and its worker's
 		open, ever := n.server.Clients()
 		open, ever = open+int(n.httpOpen.Load()), ever+n.httpEver.Load()
-		if open > own || ever != seen || n.hasWork() {
+		if open > own || ever != seen || !n.config.Passive && n.hasWork() {
 			busy, seen = time.Now(), ever
 		}
 	}

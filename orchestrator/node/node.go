@@ -23,6 +23,9 @@ type Config struct {
 	Settings Settings
 	// Automatic makes the node stop soon after it has no clients and no work.
 	Automatic bool
+	// Passive makes a node that only reads a log which is already there. It runs
+	// no job, timer or extension, and listens only on a free port on loopback.
+	Passive bool
 	// Environment is announced to clients, so that they can tell whether a node
 	// started by them would differ.
 	Environment string
@@ -54,16 +57,19 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Passive {
+		if err := dir.CheckLog(); err != nil {
+			return nil, err
+		}
+		config.Settings.Listen, config.Settings.HTTP = "", "" // in a copy, these are the original's
+	}
 	if err := cmp.Or(config.Settings.validate(), dir.Create()); err != nil {
 		return nil, err
 	}
 	n := &Node{config: config, dir: dir, done: make(chan struct{})}
 	n.serving = make(chan struct{})
 	n.stopping, n.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	for _, start := range []func(context.Context) error{
-		n.secure, n.startJetStream, n.startLeader, func(ctx context.Context) error { return n.startSeals(ctx, n.config.Settings.Seals) },
-		n.startService, n.installShipped, n.startMessaging, n.startWorker, n.startHTTP, n.announce,
-	} {
+	for _, start := range n.steps() {
 		if err := start(ctx); err != nil {
 			n.stop(err)
 			return nil, errors.Join(err, n.unwind())
@@ -78,6 +84,17 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		n.err = errors.Join(n.err, n.unwind())
 	}()
 	return n, nil
+}
+
+// steps returns what starts the node, in order.
+func (n *Node) steps() []func(context.Context) error {
+	if n.config.Passive {
+		return []func(context.Context) error{n.secure, n.startJetStream, n.startLeader, n.startService, n.openToTokens, n.announce}
+	}
+	return []func(context.Context) error{
+		n.secure, n.startJetStream, n.startLeader, func(ctx context.Context) error { return n.startSeals(ctx, n.config.Settings.Seals) },
+		n.startService, n.installShipped, n.startMessaging, n.startWorker, n.startHTTP, n.announce,
+	}
 }
 
 // URL returns the node's NATS address.
@@ -130,6 +147,7 @@ func (n *Node) announce(context.Context) error {
 		n.background(n.stopWhenIdle)
 	}
 	return n.dir.Announce(datadir.Server{
-		URL: n.URL(), HTTP: n.httpURL, Certificate: n.certificate, PID: os.Getpid(), Automatic: n.config.Automatic, Environment: n.config.Environment, Sandbox: n.config.Settings.Sandbox,
+		URL: n.URL(), HTTP: n.httpURL, Certificate: n.certificate, PID: os.Getpid(),
+		Automatic: n.config.Automatic, Passive: n.config.Passive, Environment: n.config.Environment, Sandbox: n.config.Settings.Sandbox,
 	})
 }

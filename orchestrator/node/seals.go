@@ -14,6 +14,7 @@ import (
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/internal/datadir"
 )
 
 // SealSettings say where seals go without anyone asking.
@@ -23,18 +24,16 @@ type SealSettings struct {
 	Folder string `yaml:"folder"`
 }
 
-const sealKeyName = "seal.key"
-
 // notary reads the node's key for seals.
 type notary struct{ node *Node }
 
 func (n notary) SealKey() (key events.SealKey, err error) {
-	data, err := os.ReadFile(n.node.dir.Key(sealKeyName))
+	data, err := os.ReadFile(n.node.dir.Key(datadir.SealKey))
 	if err == nil {
 		err = json.Unmarshal(data, &key)
 	}
 	if err != nil {
-		return key, problem.New(problem.Damaged, "cannot read the key for seals: %v", err).WithHint("restore keys/%s from a backup", sealKeyName)
+		return key, problem.New(problem.Damaged, "cannot read the key for seals: %v", err).WithHint("restore keys/%s from a backup", datadir.SealKey)
 	}
 	return key, nil
 }
@@ -50,7 +49,7 @@ func (n *Node) Seal() (events.Seal, error) {
 }
 
 func (n *Node) startSeals(_ context.Context, settings SealSettings) error {
-	err := n.dir.EnsureKey(sealKeyName, func() ([]byte, error) {
+	err := n.dir.EnsureKey(datadir.SealKey, func() ([]byte, error) {
 		key, err := events.NewSealKey()
 		if err != nil {
 			return nil, err

@@ -74,16 +74,30 @@ func (n *Node) startJetStream(ctx context.Context) (err error) {
 	if n.conn, err = nats.Connect(n.URL(), options...); err != nil {
 		return err
 	}
-	n.onClose(func() error { n.conn.Close(); return nil })
+	n.onClose(n.disconnect)
 	if n.js, err = jetstream.New(n.conn); err != nil {
 		return err
 	}
 	return stream.Create(ctx, n.js)
 }
 
+// disconnect first lets the intake store the requests that it has been sent.
+func (n *Node) disconnect() error {
+	defer n.conn.Close()
+	handled := make(chan struct{})
+	if n.conn.FlushTimeout(time.Second) == nil && n.conn.Barrier(func() { close(handled) }) == nil {
+		<-handled
+		_ = n.conn.FlushTimeout(time.Second) // nothing more can be done for them
+	}
+	return nil
+}
+
 func (n *Node) startLeader(ctx context.Context) (err error) {
 	schema := api.NewSchema()
 	log := stream.NewLog(n.js, schema)
+	if n.config.Passive {
+		log = stream.NewLog(unwritable{n.js}, schema)
+	}
 	if n.projection, err = projection.Open(ctx, log, n.dir.Index(), n.config.Logger); err != nil {
 		return err
 	}
@@ -97,6 +111,12 @@ func (n *Node) startLeader(ctx context.Context) (err error) {
 			}
 		},
 	})
+	if n.config.Passive {
+		if err = n.projection.CatchUp(ctx); err == nil {
+			n.background(func(ctx context.Context) error { return n.leader.Run(ctx, func() {}) })
+		}
+		return err
+	}
 	leading, lead := context.WithCancel(ctx)
 	defer lead()
 	n.background(func(ctx context.Context) error { return n.leader.Run(ctx, lead) })
@@ -135,9 +155,11 @@ func (n *Node) startService(ctx context.Context) error {
 		Notary: notary{n}, Extensions: n.extensions, TokenKey: key, MaxRate: n.config.Settings.MaxRate,
 	})
 	n.service = operations
-	operations.StartExtensions(ctx)
-	n.serveModels(operations, n.config.Settings.Models, ModelProviders(n.extensions))
-	n.sweepDaily(operations)
+	if !n.config.Passive {
+		operations.StartExtensions(ctx)
+		n.serveModels(operations, n.config.Settings.Models, ModelProviders(n.extensions))
+		n.sweepDaily(operations)
+	}
 	served, err := front.ServeNATS(n.conn, operations)
 	if err == nil {
 		n.onClose(served.Close)

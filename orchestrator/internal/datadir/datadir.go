@@ -47,6 +47,21 @@ func (d Dir) Create() error {
 	return nil
 }
 
+// CheckLog refuses a folder that holds no log. The key for seals is made after
+// the log, so a folder with that key has lost one.
+func (d Dir) CheckLog() error {
+	if _, err := os.Stat(d.path("jetstream")); !errors.Is(err, fs.ErrNotExist) {
+		return nil // whoever opens it reports any other fault
+	}
+	if _, err := os.Stat(d.Key(SealKey)); err == nil {
+		return problem.New(problem.Damaged, "the log has been cut away: %s has its keys, but no jetstream folder", d).WithHint("restore it from a backup")
+	}
+	return problem.New(problem.NotFound, "%s holds no log", d).WithHint("name a data folder with --data")
+}
+
+// SealKey is the name of the key that signs seals.
+const SealKey = "seal.key"
+
 func (d Dir) path(elem ...string) string { return filepath.Join(string(d), filepath.Join(elem...)) }
 
 // Settings is the operator's settings file.
@@ -75,7 +90,7 @@ func (d Dir) announcement() string { return d.path("server.json") }
 func (d Dir) shutdownNote() string { return d.path("server.shutdown") }
 
 // NoteShutdown records that a person is stopping the server, until the next one
-// is announced.
+// that is not passive is announced.
 func (d Dir) NoteShutdown() error { return os.WriteFile(d.shutdownNote(), nil, 0o600) }
 
 // ForgetShutdown takes that note back.
@@ -95,6 +110,8 @@ type Server struct {
 	Certificate []byte `json:"certificate,omitempty"` // if it uses TLS
 	// Automatic means that a command started it, and that it exits when idle.
 	Automatic bool `json:"automatic"`
+	// Passive means that it only reads, and that a command which needs more replaces it.
+	Passive bool `json:"passive,omitempty"`
 	// Environment is a digest of all that the server took from its surroundings.
 	Environment string `json:"environment"`
 	Sandbox     string `json:"sandbox"` // its mode, as it was set
@@ -106,8 +123,10 @@ func (d Dir) Announce(s Server) error {
 	if err != nil {
 		return err
 	}
-	if err := d.ForgetShutdown(); err != nil {
-		return err
+	if !s.Passive {
+		if err := d.ForgetShutdown(); err != nil {
+			return err
+		}
 	}
 	return renameio.WriteFile(d.announcement(), data, 0o600)
 }

@@ -52,8 +52,10 @@ func (s *State) Decide(rules Rules, cmd Command, now time.Time) (Decision, error
 	if s.requests[cmd.Request] {
 		return Decision{Resent: true}, nil
 	}
-	d := decider{State: s, rules: rules, cmd: cmd, now: now.UTC().Truncate(time.Microsecond)}
-	if err := cmd.Do.decide(&d); err != nil {
+	d := s.deciders.Get().(*decider)
+	defer s.deciders.Put(d)
+	*d = decider{State: s, rules: rules, cmd: cmd, now: now.UTC().Truncate(time.Microsecond)}
+	if err := cmd.Do.decide(d); err != nil {
 		return Decision{}, err
 	}
 	return d.Decision, nil

@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"iter"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/btree"
@@ -61,7 +62,9 @@ type State struct {
 	timers     *btree.BTreeG[timer]
 	dependants sets // job to those that wait to start after it
 	claims     sets // worker to the jobs that it runs
-	passive    bool // it keeps no queue, timers or claims
+
+	deciders sync.Pool // each holds a record, which is too much to allocate for every command
+	passive  bool      // it keeps no queue, timers or claims
 }
 
 // Passive spares a new state the indexes that only decisions need. Applying
@@ -94,6 +97,7 @@ func NewState(snapshot Snapshot, past Past) (*State, error) {
 			return nil, err
 		}
 	}
+	s.deciders.New = func() any { return new(decider) }
 	s.queue = newQueue(s.Turns)
 	for _, r := range s.Requests {
 		s.requests[r.ID] = true

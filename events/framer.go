@@ -3,6 +3,7 @@ package events
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	"github.com/kraal/kraal/internal/problem"
 )
@@ -17,12 +18,13 @@ const (
 // Framer packs one leader's decisions into frames, in order and never cutting
 // inside a decision.
 type Framer struct {
-	schema *Schema
-	leader string
-	head   Head     // after the frames already handed out
-	open   []*Frame // not yet handed out; only the last can still grow
-	lines  bytes.Buffer
-	enc    *json.Encoder
+	schema  *Schema
+	leader  string
+	head    Head     // after the frames already handed out
+	open    []*Frame // cut, and not yet handed out
+	growing Frame
+	lines   bytes.Buffer
+	enc     *json.Encoder
 }
 
 // NewFramer begins a new epoch after head. Its first frame is the empty one
@@ -51,19 +53,26 @@ func (fr *Framer) Add(decision []Event) error {
 			WithHint("split it into smaller changes")
 	}
 	family := fr.schema.Family(decision[0].Type)
-	if n := len(fr.open); n == 0 || fr.open[n-1].Family != family || len(fr.open[n-1].Body)+fr.lines.Len() > frameSize {
-		fr.open = append(fr.open, &Frame{Family: family})
+	f := &fr.growing
+	if f.Family != family || len(f.Body)+fr.lines.Len() > frameSize {
+		fr.cut()
 	}
-	f := fr.open[len(fr.open)-1]
-	f.Body = append(f.Body, fr.lines.Bytes()...)
-	f.Events = append(f.Events, decision...)
+	f.Family, f.Body, f.Events = family, append(f.Body, fr.lines.Bytes()...), append(f.Events, decision...)
 	return nil
+}
+
+// cut ends the growing frame, and keeps its buffers for the next.
+func (fr *Framer) cut() {
+	if f := &fr.growing; len(f.Events) > 0 {
+		fr.open = append(fr.open, &Frame{Family: f.Family, Body: bytes.Clone(f.Body), Events: slices.Clone(f.Events)})
+		f.Body, f.Events = f.Body[:0], f.Events[:0]
+	}
 }
 
 // Next finishes the oldest frame and returns it with the head after it. The
 // frame is nil when nothing is waiting.
 func (fr *Framer) Next() (*Frame, Head, error) {
-	if len(fr.open) == 0 {
+	if fr.cut(); len(fr.open) == 0 {
 		return nil, fr.head, nil
 	}
 	f := fr.open[0]

@@ -25,12 +25,6 @@ const (
 	maxText = 128<<10 - 64
 )
 
-// SkillPath returns where a skill's folder appears in the namespace tier. The
-// other tiers cannot move folders; see [SkillPathIn].
-func SkillPath(s Skill) string {
-	return SkillPathIn(sandbox.Layout{Tier: sandbox.Namespace}, s)
-}
-
 // SkillPathIn returns where a run with the given layout sees a skill's folder.
 func SkillPathIn(layout sandbox.Layout, s Skill) string {
 	return path.Join(layout.Path(packageFolder(s)), s.Dir)

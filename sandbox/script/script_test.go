@@ -25,7 +25,7 @@ func environmentCases() cases {
 			layout, err := j.box.Layout()
 			check(j, err)
 			j.run(Request{Skills: []Skill{skill}, Shell: `echo "$SKILL_DIR"; cat`}).prints(SkillPathIn(layout, skill))
-			equal(j, SkillPath(skill), "/skills/my-plugin.s/skills/s")
+			equal(j, SkillPathIn(sandbox.Layout{Tier: sandbox.Namespace}, skill), "/skills/my-plugin.s/skills/s")
 		},
 		"a task too long to pass is left out": func(j *job) {
 			j.run(Request{Shell: `echo ${#JOB_TASK}`, Task: strings.Repeat("x", maxText)}).prints("131008")

@@ -3,6 +3,8 @@ package orchestrator
 import (
 	"context"
 	"encoding/json"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -10,21 +12,22 @@ import (
 )
 
 const (
-	// gatherLanes is how many gathered requests travel at once: enough for the
-	// client to prepare one while the server commits another.
-	gatherLanes = 2
 	gatherBytes = 256 << 10
 	// gatherLimit is the largest submission that may share a request. A larger
 	// one has parts to store first, and would hold up the others.
 	gatherLimit = 2 << 10
 )
 
-// gatherer does for submissions what the leader does for events: those that
-// arrive while others are under way share the next request. None waits for a timer.
+// gatherer lets submissions that are made at the same moment share a request.
+// None waits for a timer, or for the reply to another.
 type gatherer struct {
-	mu      sync.Mutex
-	waiting []*submission
-	lanes   int
+	mu   sync.Mutex
+	next *batch // not sent yet
+}
+
+type batch struct {
+	submissions []*submission
+	bytes       int
 }
 
 type submission struct {
@@ -41,14 +44,11 @@ type submitted struct {
 func (c *Client) gather(ctx context.Context, body json.RawMessage) (api.Job, error) {
 	s, g := &submission{ctx, body, make(chan submitted, 1)}, c.gatherer
 	g.mu.Lock()
-	if g.waiting = append(g.waiting, s); g.lanes < gatherLanes {
-		g.lanes++
-		go func() {
-			for batch := g.take(); batch != nil; batch = g.take() {
-				c.submitTogether(batch)
-			}
-		}()
+	if g.next == nil || g.next.bytes >= gatherBytes {
+		g.next = new(batch)
+		go c.send(g.next)
 	}
+	g.next.submissions, g.next.bytes = append(g.next.submissions, s), g.next.bytes+len(body)
 	g.mu.Unlock()
 	select {
 	case <-ctx.Done():
@@ -61,19 +61,18 @@ func (c *Client) gather(ctx context.Context, body json.RawMessage) (api.Job, err
 	}
 }
 
-// take returns the next request's submissions, or frees its caller's lane.
-func (g *gatherer) take() (batch []*submission) {
+// send lets the goroutines that are ready to run join a batch, and submits it.
+func (c *Client) send(b *batch) {
+	runtime.Gosched()
+	g := c.gatherer
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	for size := 0; len(g.waiting) > 0 && size < gatherBytes; g.waiting = g.waiting[1:] {
-		if s := g.waiting[0]; s.ctx.Err() == nil {
-			batch, size = append(batch, s), size+len(s.body)
-		}
+	if g.next == b {
+		g.next = nil
 	}
-	if batch == nil {
-		g.lanes--
+	g.mu.Unlock()
+	if wanted := slices.DeleteFunc(b.submissions, func(s *submission) bool { return s.ctx.Err() != nil }); len(wanted) > 0 {
+		c.submitTogether(wanted)
 	}
-	return batch
 }
 
 // submitTogether goes on resending for as long as any of the submitters waits.

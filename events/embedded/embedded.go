@@ -117,6 +117,10 @@ func (s *Server) Heard(subject string) bool {
 	return s.nats.GlobalAccount().SubscriptionInterest(subject)
 }
 
+// InProcessConn returns a connection that bypasses the network, and TLS with it.
+// It implements nats.InProcessConnProvider.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.InProcessConn() }
+
 // Clients returns how many client connections are open, and how many there have been.
 func (s *Server) Clients() (open int, ever uint64) {
 	stats, err := s.nats.Varz(nil)

@@ -68,7 +68,7 @@ func (a *app) serveCommand() *cobra.Command {
 }
 
 func (a *app) serve(ctx context.Context, dir datadir.Dir, config node.Config) (err error) {
-	paceCollector()
+	tuneRuntime()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // whoever started us may be gone
 	var n *node.Node
 	if config.Automatic { // our starter holds the others back

@@ -67,11 +67,8 @@ func (n *Node) startJetStream(ctx context.Context) (err error) {
 		return err
 	}
 	n.name = "node-" + strings.ToLower(creds.Public[len(creds.Public)-6:])
-	options := append(creds.Options(), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))
-	if n.tls != nil {
-		options = append(options, nats.Secure(n.trustSelf()))
-	}
-	if n.conn, err = nats.Connect(n.URL(), options...); err != nil {
+	options := append(creds.Options(), nats.InProcessServer(n.server), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))
+	if n.conn, err = nats.Connect("", options...); err != nil {
 		return err
 	}
 	n.onClose(n.disconnect)

@@ -2,8 +2,9 @@
 //
 // One goroutine decides all the commands that have queued, appends their frames
 // one at a time, and only then replies, to refusals too. What arrives meanwhile
-// makes up the next round, so there is no batching timer. The leader decides on
-// a state of its own, which runs ahead of the projection by at most one round.
+// is decided too, and makes up the next round, so there is no batching timer.
+// The leader decides on a state of its own, which runs ahead of the projection
+// by at most two rounds.
 package leader
 
 import (

@@ -28,7 +28,12 @@ type term struct {
 	polls   []*poll // oldest first
 	workers map[string]api.WorkerInfo
 
-	// What this round owes once it is committed.
+	owed // by the round that is being decided
+}
+
+// owed is what a round has to do once it is committed.
+type owed struct {
+	taken    int // calls
 	replies  []*call
 	finished []*api.Record
 	revoked  []*api.Record
@@ -47,7 +52,11 @@ func (l *Leader) takeOver(ctx context.Context) (*term, error) {
 	if t.state, err = core.NewState(snapshot, l.Projection); err != nil {
 		return nil, err
 	}
-	if err := t.commit(ctx); err != nil {
+	frames, err := t.cut()
+	if err == nil {
+		err = t.commit(ctx, frames)
+	}
+	if err != nil {
 		return nil, err
 	}
 	t.now = time.Now()
@@ -59,64 +68,82 @@ func (l *Leader) takeOver(ctx context.Context) (*term, error) {
 
 func (t *term) run(ctx context.Context) (err error) {
 	defer func() {
-		for _, p := range t.polls {
-			p.call.done <- err
-		}
+		t.endPolls(func(*poll) bool { return true })
+		t.settle(t.owed, err)
 	}()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for err == nil {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-alarm.C:
-			err = t.round(ctx, nil)
-		case c := <-t.calls:
-			err = t.round(ctx, c)
+		if t.taken == 0 {
+			alarm.Reset(time.Until(t.nextAlarm()))
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-alarm.C:
+			case c := <-t.calls:
+				t.take(c)
+			}
 		}
-		alarm.Reset(time.Until(t.nextAlarm()))
+		err = t.round(ctx)
 	}
 	return err
 }
 
-// round decides what is waiting, commits it, and replies.
-func (t *term) round(ctx context.Context, first *call) error {
-	t.now = time.Now()
-	t.wake() // first too, so that no command sees a job that a timer has overtaken
-	if first != nil {
-		t.take(first)
-	}
+// round decides what is waiting, commits it, and replies. While its frames are
+// in flight it decides the calls that begin the next round.
+func (t *term) round(ctx context.Context) error {
 	for range len(t.calls) {
 		t.take(<-t.calls)
 	}
+	t.now = time.Now()
+	began := t.now
 	t.expireLeases()
 	t.wake()
 	t.servePolls()
 
-	err := t.broken
-	if err == nil {
-		err = t.commit(ctx)
+	frames, err := t.cut()
+	due := t.owed
+	t.owed = owed{}
+	committed := make(chan error, 1)
+	go func(err error) {
+		if err == nil {
+			err = t.commit(ctx, frames)
+		}
+		t.settle(due, err)
+		committed <- err
+	}(err)
+	for calls := t.calls; ; {
+		select {
+		case c := <-calls:
+			if t.take(c); t.taken >= maxRound {
+				calls = nil
+			}
+		case err := <-committed:
+			if now := time.Now(); now.Sub(began) > api.Lease/3 {
+				t.leases.renewAll(now) // the log stalled, and no renewal could get through
+			}
+			for _, job := range due.finished {
+				t.state.Forget(job)
+			}
+			return err
+		}
 	}
-	if now := time.Now(); now.Sub(t.now) > api.Lease/3 {
-		t.leases.renewAll(now) // the log stalled, and no renewal could get through
-	}
-	for _, c := range t.replies {
+}
+
+// settle tells a round's callers and workers what became of it.
+func (l *Leader) settle(due owed, err error) {
+	for _, c := range due.replies {
 		c.done <- err
 	}
-	if err == nil {
-		for _, job := range t.revoked {
-			t.Revoked(job.Claim.Worker, claimOf(job))
-		}
-		for _, job := range t.finished {
-			t.state.Forget(job)
-		}
+	for i := 0; i < len(due.revoked) && err == nil; i++ {
+		l.Revoked(due.revoked[i].Claim.Worker, claimOf(due.revoked[i]))
 	}
-	t.replies, t.revoked, t.finished = nil, nil, nil
-	return err
 }
 
 func (t *term) take(c *call) {
-	if c.run(t, c) {
+	t.now = time.Now()
+	t.wake() // first, so that no command sees a job that a timer has overtaken
+	if t.taken++; c.run(t, c) {
 		t.replies = append(t.replies, c)
 	}
 }
@@ -185,19 +212,33 @@ func (t *term) nextAlarm() time.Time {
 	return next
 }
 
-func (t *term) commit(ctx context.Context) error {
-	for {
-		frame, head, err := t.framer.Next()
-		if frame == nil || err != nil {
+type framed struct {
+	frame *events.Frame
+	head  events.Head
+}
+
+// cut returns the frames of all that has been decided since the last cut.
+func (t *term) cut() (frames []framed, err error) {
+	for t.broken == nil {
+		var f framed
+		if f.frame, f.head, t.broken = t.framer.Next(); f.frame == nil {
+			break
+		}
+		frames = append(frames, f)
+	}
+	return frames, t.broken
+}
+
+func (l *Leader) commit(ctx context.Context, frames []framed) error {
+	for _, f := range frames {
+		if err := l.Log.Append(ctx, f.frame); err != nil {
 			return err
 		}
-		if err := t.Log.Append(ctx, frame); err != nil {
-			return err
-		}
-		if err := t.Projection.Commit(frame, head); err != nil {
+		if err := l.Projection.Commit(f.frame, f.head); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 func claimOf(job *api.Record) api.ClaimID { return api.ClaimID{Job: job.ID, Claim: job.Claim.Number} }

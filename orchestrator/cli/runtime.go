@@ -13,12 +13,21 @@ import (
 // above them the default gives it more than that.
 const idleHeap, busyHeadroom = 10 << 20, 64 << 20
 
-// paceCollector sets the collector's pace now and after each collection, unless
-// the operator has set one. It is for our own process, not for an embedded node's.
-func paceCollector() {
-	if os.Getenv("GOGC") != "" {
-		return
+// tuneRuntime fits Go's runtime to a server, except where the operator has. It
+// is for our own process, not for that of a program that embeds a node.
+func tuneRuntime() {
+	if os.Getenv("GOGC") == "" {
+		paceCollector()
 	}
+	// A thread in fsync keeps its processor for a while. With only two, the log's
+	// and the index's can leave none to read the network.
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < 4 {
+		runtime.GOMAXPROCS(4)
+	}
+}
+
+// paceCollector sets the collector's pace now and after each collection.
+func paceCollector() {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
 	percent := 100

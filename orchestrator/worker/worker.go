@@ -65,6 +65,7 @@ type Worker struct {
 	free     atomic.Int64
 	freed    chan struct{}
 	running  sync.WaitGroup
+	idle     chan func()
 
 	mu   sync.Mutex
 	jobs map[api.ClaimID]*Job
@@ -84,7 +85,7 @@ func New(client *orchestrator.Client, config Config) *Worker {
 	config.Name = client.Caller().Name // with a token, the token's name is part of it
 	w := &Worker{
 		config: config, client: client, runners: map[string]Runner{},
-		reports: make(chan *report, maxReports), freed: make(chan struct{}, 1), jobs: map[api.ClaimID]*Job{},
+		reports: make(chan *report, maxReports), freed: make(chan struct{}, 1), idle: make(chan func()), jobs: map[api.ClaimID]*Job{},
 	}
 	w.free.Store(int64(config.Slots))
 	w.cache = sync.OnceValues(func() (*workspace.Cache, error) {
@@ -176,7 +177,9 @@ func (w *Worker) start(life context.Context, a api.Assignment) {
 	w.mu.Lock()
 	w.jobs[job.claim] = job
 	w.mu.Unlock()
-	w.running.Go(func() {
+	w.running.Add(1)
+	w.spawn(life, func() {
+		defer w.running.Done()
 		job.run(ctx, w.runners[a.Job.Kind])
 		job.cancel(nil)
 		w.mu.Lock()
@@ -184,6 +187,26 @@ func (w *Worker) start(life context.Context, a api.Assignment) {
 		w.mu.Unlock()
 		job.output.Load().discard()
 	})
+}
+
+// spawn runs work on a goroutine that has run a job before, if one is idle:
+// growing a new one's stack costs as much as the rest of a short job.
+func (w *Worker) spawn(life context.Context, work func()) {
+	select {
+	case w.idle <- work:
+		return
+	default:
+	}
+	go func() {
+		for work != nil {
+			work()
+			select {
+			case work = <-w.idle:
+			case <-life.Done():
+				work = nil
+			}
+		}
+	}()
 }
 
 func (w *Worker) freeSlot() {

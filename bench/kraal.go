@@ -179,7 +179,7 @@ func (k *kraalQueue) verify(ctx context.Context, n int) error {
 func (k *kraalQueue) check(job api.Job) error {
 	switch {
 	case job.Status != api.Succeeded || job.Attempt != 1:
-		return fmt.Errorf("job %s is %s at attempt %d: %v", job.ID, job.Status, job.Attempt, job.Error)
+		return fmt.Errorf("job %s is %s at attempt %d: %w", job.ID, job.Status, job.Attempt, job.Error)
 	case job.FinishedAt.After(k.settled):
 		return fmt.Errorf("job %s finished after the clock stopped", job.ID)
 	case !k.real:

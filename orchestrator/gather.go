@@ -80,7 +80,7 @@ func (c *Client) submitTogether(batch []*submission) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var gone atomic.Int64
-	body := []byte{'['}
+	body := append(make([]byte, 0, len(batch)*(len(batch[0].body)+16)), '[')
 	for _, s := range batch {
 		body = append(append(body, s.body...), ',')
 		defer context.AfterFunc(s.ctx, func() {

@@ -161,7 +161,12 @@ func (l *link) receive(msg *nats.Msg) {
 	if x == nil {
 		return
 	}
-	if x.body = append(x.body, msg.Data...); msg.Header.Get(api.MoreHeader) != "" {
+	if x.body == nil {
+		x.body = msg.Data // nearly every reply is one message, which needs no copy
+	} else {
+		x.body = append(x.body, msg.Data...)
+	}
+	if msg.Header.Get(api.MoreHeader) != "" {
 		return
 	}
 	delete(l.pending, token)

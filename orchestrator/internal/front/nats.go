@@ -8,6 +8,7 @@ import (
 	"errors"
 	"sync"
 
+	fastjson "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -66,7 +67,7 @@ func (f *NATS) answer(msg *nats.Msg) {
 	if piece, ok := response.(api.Piece); ok && msg.Header.Get(api.RawHeader) != "" {
 		body = piece.Data
 	} else if err == nil {
-		body, err = json.Marshal(response)
+		body, err = encodeReply(response)
 	}
 	var header nats.Header
 	if refusal := problem.From(err); refusal != nil {
@@ -79,4 +80,14 @@ func (f *NATS) answer(msg *nats.Msg) {
 		_ = f.conn.Flush() // paces a long reply
 	}
 	_ = f.conn.PublishMsg(&nats.Msg{Subject: msg.Reply, Data: body, Header: header})
+}
+
+// encodeReply gives the two replies that every job causes to the faster encoder
+// that the index uses for the same records.
+func encodeReply(response any) ([]byte, error) {
+	switch response.(type) {
+	case []api.Submitted, []api.Assignment:
+		return fastjson.Marshal(response)
+	}
+	return json.Marshal(response)
 }

@@ -80,12 +80,19 @@ func run(args []string, extensions ...extension.Extension) exit {
 }
 
 func (a *app) rootCommand() *cobra.Command {
-	root := group("kraal", "Run background jobs for AI agents, with every change on record",
-		a.runCommand(), a.jobCommand(), a.scheduleCommand(),
-		a.libraryCommand(), a.skillCommand(), a.pluginCommand(), a.lessonCommand(), a.agentCommand(), a.secretCommand(),
-		a.mcpCommand(), a.tokenCommand(), a.extensionCommand(),
-		a.auditCommand(), a.serveCommand(), a.workerCommand(), a.shutdownCommand(), a.doctorCommand(), a.gcCommand(), a.versionCommand(),
-	)
+	root := group("kraal", "Run background jobs for AI agents, with every change on record")
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	section("Jobs", a.runCommand(), a.jobCommand(), a.scheduleCommand())
+	section("The library", a.libraryCommand(), a.skillCommand(), a.pluginCommand(), a.lessonCommand(), a.agentCommand(), a.secretCommand())
+	section("Access", a.accessCommands()...)
+	section("History", append(a.upkeepCommands(), a.auditCommand())...)
+	section("Servers", a.serverCommands()...)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.data, "data", "", "the data `folder` (default $KRAAL_DATA, or kraal in the XDG data folder)")

@@ -8,6 +8,10 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
+func (a *app) upkeepCommands() []*cobra.Command {
+	return []*cobra.Command{a.gcCommand()}
+}
+
 func (a *app) gcCommand() *cobra.Command {
 	var (
 		cmd   *cobra.Command

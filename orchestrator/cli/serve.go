@@ -18,6 +18,10 @@ import (
 	"github.com/kraal/kraal/orchestrator/worker"
 )
 
+func (a *app) serverCommands() []*cobra.Command {
+	return []*cobra.Command{a.serveCommand(), a.workerCommand(), a.shutdownCommand(), a.doctorCommand(), a.versionCommand()}
+}
+
 func (a *app) sandboxFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.sandbox, "sandbox", "", "how scripts are confined: auto, namespace, landlock, or none")
 }

@@ -1,13 +1,12 @@
 package library
 
 import (
-	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/hostrule"
 	"github.com/kraal/kraal/internal/problem"
 )
 
@@ -16,7 +15,7 @@ const maxAccess = 256 // hosts and secrets together, for one skill and agent
 // Access is what a skill's scripts may reach beyond the sandbox. Both lists
 // are sorted.
 type Access struct {
-	Hosts   []string `json:"hosts,omitempty"`   // a name, *.domain or an address, each with an optional :port
+	Hosts   []string `json:"hosts,omitempty"`   // as hostrule writes them
 	Secrets []string `json:"secrets,omitempty"` // names only
 }
 
@@ -52,11 +51,11 @@ func (a Access) canonical() (Access, error) {
 	}
 	hosts := make([]string, len(a.Hosts))
 	for i, host := range a.Hosts {
-		hosts[i] = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(host)), ".")
-		if !validHost(hosts[i]) {
-			return Access{}, invalid("%.100q is not a host", host).
-				WithHint("write it without a scheme or path, as in api.example.com, *.example.com or 10.0.0.5:8080")
+		rule, err := hostrule.Parse(host)
+		if err != nil {
+			return Access{}, err
 		}
+		hosts[i] = rule.String()
 	}
 	for _, name := range a.Secrets {
 		if err := ValidateSecret(name); err != nil {
@@ -69,25 +68,6 @@ func (a Access) canonical() (Access, error) {
 func tooMuchAccess() error {
 	return problem.New(problem.TooLarge, "a skill may be granted %d hosts and secrets at most", maxAccess).
 		WithHint("one *.domain covers all of its hosts")
-}
-
-func validHost(host string) bool {
-	if _, err := netip.ParseAddr(host); err == nil {
-		return true
-	}
-	if address, err := netip.ParseAddrPort(host); err == nil {
-		return address.Port() != 0
-	}
-	host, port, hasPort := strings.Cut(host, ":")
-	if n, err := strconv.ParseUint(port, 10, 16); hasPort && (err != nil || n == 0) {
-		return false
-	}
-	for label := range strings.SplitSeq(strings.TrimPrefix(host, "*."), ".") {
-		if label == "" || strings.ContainsFunc(label, func(r rune) bool { return !isAlphanumeric(r) && r != '-' && r != '_' }) {
-			return false
-		}
-	}
-	return len(host) <= 253
 }
 
 // ValidateSecret checks a secret's name, which scripts see as an environment

@@ -55,13 +55,13 @@ func TestAnswers(t *testing.T) {
 		"How should I weigh evidence in the playbooks?":   "",
 	} {
 		report := j.research(question)
-		all, err := quotations([]byte(report))
+		read, err := parseReport([]byte(report))
 		must(t, err)
 		switch refused := strings.Contains(report, "## No answer found"); {
 		case refused != (want == ""):
 			t.Errorf("wrong about whether there is an answer:\n%s", report)
 		case !refused:
-			wantText(t, all[0].text, want)
+			wantText(t, read.quotations[0].text, want)
 		}
 	}
 	wantText(t, j.research("Can a job use Kubernetes?"), "No source mentions “kubernetes”.", "## Nearest passages")

@@ -10,17 +10,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/yuin/goldmark/ast"
-
 	"github.com/kraal/kraal/internal/problem"
 )
 
 var citationLine = pattern(`^(?:[—–-]+ *)?\[(\d+)\] *(.*)$`)
-
-// quotation is a block quote in the report, with the paragraph after it.
-type quotation struct {
-	text, citation string
-}
 
 // check fails unless every source is as it was collected, and every block quote
 // in the report is followed by a citation of a source that holds its words.
@@ -34,49 +27,23 @@ func check(workspace *os.Root) (string, error) {
 			return "", err
 		}
 	}
-	report, err := workspace.ReadFile(r.Report)
+	report, err := readReport(workspace, r.Report)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", problem.New(problem.NotFound, "%s has not been written", r.Report).WithHint("run the write-brief skill first")
 	}
 	if err != nil {
 		return "", err
 	}
-	all, err := quotations(report)
-	if err != nil {
-		return "", err
-	}
-	if len(all) == 0 && !findsNoAnswer(report) {
-		return "", problem.New(problem.Failed, "%s quotes no source", r.Report).
-			WithHint("quote the evidence, or say so under the heading %q", "## "+noAnswer)
+	if report.unsupported() {
+		return "", problem.New(problem.Failed, "%s quotes no source", r.Report).WithHint(quoteOrSaySo)
 	}
 	c := checker{workspace: workspace, sources: r.Sources, texts: map[int]string{}}
-	for i, q := range all {
+	for i, q := range report.quotations {
 		if err := c.verify(q); err != nil {
 			return "", fmt.Errorf("quotation %d in %s, %.60q: %w", i+1, r.Report, q.text, err)
 		}
 	}
-	return fmt.Sprintf("Checked %s against %s, unchanged since collection", count(len(all), "quotation"), count(len(r.Sources), "source")), nil
-}
-
-func quotations(report []byte) ([]quotation, error) {
-	var all []quotation
-	err := ast.Walk(parseMarkdown(report), func(n ast.Node, entering bool) (ast.WalkStatus, error) {
-		if entering && n.Kind() == ast.KindHTMLBlock {
-			return ast.WalkStop, problem.New(problem.Failed, "the report holds a block of HTML, which cannot be checked").WithHint("write it in Markdown")
-		}
-		if !entering || n.Kind() != ast.KindBlockquote {
-			return ast.WalkContinue, nil
-		}
-		var quoted document
-		err := quoted.addMarkdown(n, report)
-		q := quotation{text: quoted.text()}
-		if next := n.NextSibling(); next != nil {
-			q.citation = squash(inlineText(next, report))
-		}
-		all = append(all, q)
-		return ast.WalkSkipChildren, err
-	})
-	return all, err
+	return fmt.Sprintf("Checked %s against %s, unchanged since collection", count(len(report.quotations), "quotation"), count(len(r.Sources), "source")), nil
 }
 
 type checker struct {
@@ -109,16 +76,6 @@ func (c *checker) verify(q quotation) error {
 		return problem.New(problem.Failed, "%q does not say that", s.Path).WithHint("quote one unbroken stretch of it, word for word")
 	}
 	return nil
-}
-
-// findsNoAnswer reports whether the report has the heading that says so.
-func findsNoAnswer(report []byte) bool {
-	for n := parseMarkdown(report).FirstChild(); n != nil; n = n.NextSibling() {
-		if n.Kind() == ast.KindHeading && squash(inlineText(n, report)) == noAnswer {
-			return true
-		}
-	}
-	return false
 }
 
 // holds reports whether words occur in text without cutting a word or a number

@@ -61,8 +61,8 @@ func TestEveryPassagePassesTheCheck(t *testing.T) {
 		}
 		for _, p := range doc.passages() {
 			quoted := blockQuote(p.blocks)
-			all, err := quotations([]byte(quoted + "\n— [1] a"))
-			if err != nil || len(all) != 1 || all[0].text == "" || !strings.Contains(doc.text(), all[0].text) {
+			read, err := parseReport([]byte(quoted + "\n— [1] a"))
+			if all := read.quotations; err != nil || len(all) != 1 || all[0].text == "" || !strings.Contains(doc.text(), all[0].text) {
 				t.Fatalf("%s holds %q\nquoted as %q\nread back as %q, %v", name, data, quoted, all, err)
 			}
 		}

@@ -59,18 +59,14 @@ func review(workspace *os.Root, stdin []byte, question string) (string, error) {
 	if !slices.Contains(given.Written, r.report) {
 		return "", fmt.Errorf("%s has not been written by this job", r.report)
 	}
-	report, err := workspace.ReadFile(r.report)
+	report, err := readReport(workspace, r.report)
 	if err != nil {
 		return "", err
 	}
-	all, err := quotations(report)
-	if err != nil {
-		return "", err
+	if report.unsupported() {
+		r.find("it has no block quote; %s", quoteOrSaySo)
 	}
-	if len(all) == 0 && !findsNoAnswer(report) {
-		r.find("it has no block quote; quote the evidence, or say that there is none under the heading %q", "## "+noAnswer)
-	}
-	for _, q := range all {
+	for _, q := range report.quotations {
 		r.blockQuote(q)
 	}
 	r.prose(report)
@@ -78,7 +74,7 @@ func review(workspace *os.Root, stdin []byte, question string) (string, error) {
 		return "", fmt.Errorf("%s has %s; playbooks/cite.md gives the forms:\n- %s",
 			r.report, count(len(r.findings), "fault"), strings.Join(r.findings[:min(maxFindings, len(r.findings))], "\n- "))
 	}
-	return fmt.Sprintf("Checked %s in %s against the sources as they were given or fetched", count(len(all), "quotation"), r.report), nil
+	return fmt.Sprintf("Checked %s in %s against the sources as they were given or fetched", count(len(report.quotations), "quotation"), r.report), nil
 }
 
 func (r *reviewer) find(format string, args ...any) {
@@ -134,22 +130,22 @@ func (r *reviewer) blockQuote(q quotation) {
 }
 
 // prose checks every link, and the sentences outside block quotes.
-func (r *reviewer) prose(report []byte) {
-	_ = ast.Walk(parseMarkdown(report), func(n ast.Node, entering bool) (ast.WalkStatus, error) { // it returns only the visitor's errors
+func (r *reviewer) prose(report *report) {
+	_ = ast.Walk(report.tree, func(n ast.Node, entering bool) (ast.WalkStatus, error) { // it returns only the visitor's errors
 		if !entering {
 			return ast.WalkContinue, nil
 		}
 		switch n := n.(type) {
 		case *ast.Paragraph, *ast.TextBlock, *ast.Heading, *table.TableCell:
 			if n.Parent().Kind() != ast.KindBlockquote {
-				r.sentences(squash(inlineText(n, report)))
+				r.sentences(report.words(n))
 			}
 		case *ast.Image:
 			if !slices.Contains(r.written, path.Join(path.Dir(r.report), string(n.Destination))) { // such as a chart
 				r.link(string(n.Destination))
 			}
 		case *ast.RawHTML:
-			if tag := string(n.Segments.Value(report)); strings.Contains(tag, "=") {
+			if tag := string(n.Segments.Value(report.markdown)); strings.Contains(tag, "=") {
 				r.find("the HTML %.80q cannot be checked; write it in Markdown", tag)
 			}
 		case *ast.Link:

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kraal/kraal/internal/hostrule"
 	"github.com/kraal/kraal/internal/problem"
 )
 
@@ -87,7 +88,7 @@ func (g Gate) dial(ctx context.Context, target string) (net.Conn, error) {
 // resolve returns the addresses at which target may be reached.
 func (g Gate) resolve(ctx context.Context, target string) ([]netip.AddrPort, error) {
 	host, portText, err := net.SplitHostPort(target)
-	port := parsePort(portText)
+	port := hostrule.Port(portText)
 	if addr, notAddr := netip.ParseAddr(host); notAddr == nil && addr.Zone() == "" && port != 0 {
 		at := netip.AddrPortFrom(addr.Unmap(), port)
 		if !g.Rules.grantsAddress(addr, port) {
@@ -96,7 +97,7 @@ func (g Gate) resolve(ctx context.Context, target string) ([]netip.AddrPort, err
 		note(g.Record, &g.Record.allowed, at.String())
 		return []netip.AddrPort{at}, nil
 	}
-	name, ok := canonicalName(host)
+	name, ok := hostrule.Name(host)
 	if err != nil || port == 0 || !ok {
 		return nil, problem.New(problem.Invalid, "%.100q is not a host and port", target)
 	}

@@ -8,94 +8,34 @@
 package egress
 
 import (
-	"net"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
-	"golang.org/x/net/idna"
-
-	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/internal/hostrule"
 )
 
 // Rules says which hosts may be reached. The zero Rules allows none.
-type Rules struct{ grants []grant }
+type Rules struct{ grants []hostrule.Rule }
 
-// grant has either a name or addresses.
-type grant struct {
-	name      string // "example.com", or ".example.com" for all below it
-	addresses netip.Prefix
-	port      uint16 // 0 for any
-}
-
-// ParseRules reads granted hosts. Each is a name, "*." and a name for all below
-// it, an address, or a range such as 10.0.0.0/24. All but a range may end in a
-// port, and otherwise cover every port.
+// ParseRules reads granted hosts, each as hostrule.Parse does.
 func ParseRules(hosts []string) (Rules, error) {
 	var rules Rules
 	for _, host := range hosts {
-		g, ok := parseGrant(host)
-		if !ok {
-			return Rules{}, problem.New(problem.Invalid, "%.100q is not a host", host).
-				WithHint("write it like api.example.com, *.example.com or 10.0.0.5:8080, with no scheme or path")
+		grant, err := hostrule.Parse(host)
+		if err != nil {
+			return Rules{}, err
 		}
-		rules.grants = append(rules.grants, g)
+		rules.grants = append(rules.grants, grant)
 	}
 	return rules, nil
 }
 
-func parseGrant(text string) (grant, bool) {
-	if prefix, err := netip.ParsePrefix(text); err == nil {
-		return grant{addresses: prefix}, true
-	}
-	var g grant
-	if host, port, err := net.SplitHostPort(text); err == nil {
-		if text, g.port = host, parsePort(port); g.port == 0 {
-			return g, false
-		}
-	}
-	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
-		g.addresses = netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())
-		return g, addr.Zone() == ""
-	}
-	text, wildcard := strings.CutPrefix(text, "*.")
-	name, ok := canonicalName(text)
-	if g.name = name; wildcard {
-		g.name = "." + name
-	}
-	return g, ok
-}
-
-// parsePort returns 0 for what is not a port.
-func parsePort(text string) uint16 {
-	port, err := strconv.ParseUint(text, 10, 16)
-	if err != nil {
-		return 0
-	}
-	return uint16(port)
-}
-
-// canonicalName returns a host name as DNS knows it: ASCII, lower case, and
-// without the final dot.
-func canonicalName(name string) (string, bool) {
-	// Underscores are outside the standard, yet common in private names.
-	profile := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true))
-	name, err := profile.ToASCII(strings.TrimSuffix(name, "."))
-	return name, err == nil && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") == ""
-}
-
-// grantsName reports whether a grant names the canonical host name.
 func (r Rules) grantsName(name string, port uint16) bool {
-	return slices.ContainsFunc(r.grants, func(g grant) bool {
-		below := strings.HasPrefix(g.name, ".") && strings.HasSuffix(name, g.name)
-		return (g.name == name || below) && g.covers(port)
-	})
+	return slices.ContainsFunc(r.grants, func(g hostrule.Rule) bool { return g.CoversName(name, port) })
 }
 
-// grantsAddress reports whether a grant names addr itself.
 func (r Rules) grantsAddress(addr netip.Addr, port uint16) bool {
-	return slices.ContainsFunc(r.grants, func(g grant) bool { return g.addresses.Contains(addr.Unmap()) && g.covers(port) })
+	return slices.ContainsFunc(r.grants, func(g hostrule.Rule) bool { return g.CoversAddress(addr, port) })
 }
 
 // admits reports whether a granted name may lead to addr.
@@ -103,12 +43,10 @@ func (r Rules) admits(addr netip.Addr, port uint16) bool {
 	return isPublic(addr) || r.grantsAddress(addr, port)
 }
 
-func (g grant) covers(port uint16) bool { return g.port == 0 || g.port == port }
-
 // GrantsLoopback reports whether any grant is for the worker's own machine.
 func (r Rules) GrantsLoopback() bool {
-	return slices.ContainsFunc(r.grants, func(g grant) bool {
-		return g.name == "localhost" || g.addresses.Addr().IsLoopback()
+	return slices.ContainsFunc(r.grants, func(g hostrule.Rule) bool {
+		return g.Name == "localhost" || g.Addresses.Addr().IsLoopback()
 	})
 }
 

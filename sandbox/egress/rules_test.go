@@ -47,14 +47,6 @@ func TestWhichAddressesArePublic(t *testing.T) {
 	}
 }
 
-func TestMalformedGrants(t *testing.T) {
-	for _, host := range []string{"", "*", "*.", "a*.com", "https://a.com", "a.com/x", "a.com:0", "a.com:http", "a b", "a..com", "fe80::1%eth0"} {
-		if _, err := ParseRules([]string{host}); !problem.Is(err, problem.Invalid) {
-			t.Errorf("%q: got %v", host, err)
-		}
-	}
-}
-
 func TestResolve(t *testing.T) {
 	const public = "203.0.113.7"
 	for _, c := range []struct{ grants, target, resolves, want string }{

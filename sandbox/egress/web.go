@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/kraal/kraal/internal/hostrule"
 	"github.com/kraal/kraal/internal/problem"
 )
 
@@ -26,13 +27,13 @@ func Web(allow, deny []string, record *Record) (*http.Transport, error) {
 		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 		defer cancel()
 		refusal := problem.New(problem.Forbidden, "the agent's web access does not cover %.300s", target)
-		asked, ok := parseGrant(target)
-		if !ok || denied.grantsName(asked.name, asked.port) && asked.name != "" {
+		asked, err := hostrule.Parse(target)
+		if err != nil || denied.grantsName(asked.Name, asked.Port) && asked.Name != "" {
 			return nil, refusal
 		}
 		gate := Gate{Rules: allowed, Record: record}
-		if len(allow) == 0 && (asked.name != "" || isPublic(asked.addresses.Addr())) {
-			gate.Rules = Rules{[]grant{asked}}
+		if len(allow) == 0 && (asked.Name != "" || isPublic(asked.Addresses.Addr())) {
+			gate.Rules = Rules{[]hostrule.Rule{asked}}
 		}
 		addrs, err := gate.resolve(ctx, target)
 		if problem.Is(err, problem.Forbidden) || slices.ContainsFunc(addrs, func(at netip.AddrPort) bool { return denied.grantsAddress(at.Addr(), at.Port()) }) {

@@ -3,6 +3,7 @@ package extension
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -42,6 +43,9 @@ type WebSearcher interface {
 	// SearchWeb makes one search. The Reply is there for its usage.
 	SearchWeb(ctx context.Context, query string) ([]Page, Reply, error)
 }
+
+// ErrNoSearch is SearchWeb's error when the model replied without searching.
+var ErrNoSearch = errors.New("its service made no search")
 
 // Page is a result of a search.
 type Page struct{ URL, Title, Content string }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/modeltest"
 	"github.com/kraal/kraal/orchestrator/node"
 )
 
@@ -94,17 +95,19 @@ func TestAChildFetchesASourceForItsParent(t *testing.T) {
 }
 
 func TestHostedSearchCostsATurn(t *testing.T) {
-	t.Parallel()
-	r := start(t, "anthropic", func(s *node.ModelSettings) { s.WebSearch = "hosted" })
-	call(r, api.GrantWeb, library.GrantWeb{Agent: "default", Web: &library.Web{}})
-	r.expect(
-		turn{says: use("web_search", "query", "leases")},
-		turn{hears: "leases", says: reply{Found: "https://example.com/leases", Text: "done"}},
-		turn{hears: "A page\n  https://example.com/leases", says: reply{Text: "Done"}},
-	)
-	if job := r.run(api.Request{Task: "Search"}, api.Succeeded); job.Usage.Turns != 3 {
-		t.Errorf("it took %d turns", job.Usage.Turns)
-	}
+	eachProvider(t, func(r *rig) {
+		call(r, api.GrantWeb, library.GrantWeb{Agent: "default", Web: &library.Web{}})
+		r.expect(
+			turn{says: use("web_search", "query", "leases")},
+			turn{hears: "leases", says: reply{Found: "https://example.com/leases", Text: "done"}},
+			turn{hears: "- https://example.com/leases", says: use("web_search", "query", "claims")},
+			turn{hears: "claims", says: reply{Text: "I recall https://example.com/claims"}},
+			turn{hears: "made no search", says: reply{Text: "Done"}},
+		)
+		if job := r.run(api.Request{Task: "Search"}, api.Succeeded); job.Usage.Turns != 5 || job.Usage.Output != 5*modeltest.Output {
+			r.Errorf("it used %+v", job.Usage)
+		}
+	}, func(s *node.ModelSettings) { s.WebSearch = "hosted" })
 }
 
 func TestWhatAJobWasHandedIsASource(t *testing.T) {

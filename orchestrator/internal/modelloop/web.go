@@ -150,7 +150,7 @@ func listPages(pages []extension.Page) result {
 	const shown = 10
 	var list strings.Builder
 	for _, page := range pages[:min(shown, len(pages))] {
-		fmt.Fprintf(&list, "- %s\n  %s %s\n", library.Clip(page.Title, 200), page.URL, library.Clip(page.Content, 400))
+		fmt.Fprintln(&list, strings.TrimSpace(fmt.Sprintf("- %s %s\n  %s", page.URL, library.Clip(page.Title, 200), library.Clip(page.Content, 400))))
 	}
 	return success("%s", cmp.Or(list.String(), "Nothing was found."))
 }

@@ -40,7 +40,7 @@ type Call struct{ ID, Tool, Args string }
 type Reply struct {
 	Text     string
 	Thinking string // Anthropic's alone
-	Found    string // likewise: the address that its own search found
+	Found    string // the address that the service's own search found
 	Calls    []Call
 	CutShort bool
 	Refused  bool
@@ -88,6 +88,7 @@ func Start(t testing.TB, script func(Request) Reply) *Server {
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /v1/chat/completions", s.handler(readOpenAI, writeOpenAI))
 	routes.HandleFunc("POST /v1/messages", s.handler(readAnthropic, writeAnthropic))
+	routes.HandleFunc("POST /v1/responses", s.handler(readSearch, writeSearch))
 	routes.HandleFunc("POST /v1/embeddings", s.embeddings)
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -60,6 +61,33 @@ func writeOpenAI(w http.ResponseWriter, reply Reply, input int) {
 	_, _ = io.WriteString(w, encode(object{
 		"id": "chatcmpl-1", "object": "chat.completion", "choices": []object{{"index": 0, "message": message, "finish_reason": finish}},
 		"usage": object{"prompt_tokens": input, "completion_tokens": Output, "prompt_tokens_details": object{"cached_tokens": Cached}},
+	}))
+}
+
+// readSearch reads as much of the Responses protocol as a search needs.
+func readSearch(_ http.Header, body []byte) (Request, error) {
+	var wire struct {
+		Input   string
+		Include []string
+		Tools   []struct{ Type string }
+	}
+	err := json.Unmarshal(body, &wire)
+	if len(wire.Tools) != 1 || wire.Tools[0].Type != "web_search" || !slices.Contains(wire.Include, "web_search_call.action.sources") {
+		err = errors.New("it does not ask for a search and its sources")
+	}
+	return Request{Messages: []Message{{Role: "user", Text: wire.Input}}}, err
+}
+
+func writeSearch(w http.ResponseWriter, reply Reply, input int) {
+	var output []object
+	if reply.Found != "" {
+		action := object{"type": "search", "sources": []object{{"type": "url", "url": reply.Found}}}
+		output = append(output, object{"id": "ws_1", "type": "web_search_call", "status": "completed", "action": action})
+	}
+	output = append(output, object{"id": "msg_1", "type": "message", "role": "assistant", "status": "completed", "content": []object{{"type": "output_text", "text": reply.Text}}})
+	_, _ = io.WriteString(w, encode(object{
+		"id": "resp_1", "object": "response", "status": "completed", "output": output,
+		"usage": object{"input_tokens": input, "output_tokens": Output, "input_tokens_details": object{"cached_tokens": Cached}},
 	}))
 }
 

@@ -69,13 +69,14 @@ func (m *model) SearchWeb(ctx context.Context, query string) (pages []extension.
 	if err != nil {
 		return nil, extension.Reply{}, err
 	}
-	reply, err := decode(message)
+	reply, _ := decode(message) // only its usage counts
+	err = extension.ErrNoSearch
 	for _, block := range message.Content {
 		if block.Type != "web_search_tool_result" {
 			continue
 		}
 		found := block.AsWebSearchToolResult().Content
-		if found.ErrorCode != "" {
+		if err = nil; found.ErrorCode != "" {
 			err = errors.New(string(found.ErrorCode))
 		}
 		for _, page := range found.OfWebSearchResultBlockArray {

@@ -14,6 +14,7 @@ import (
 
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/responses"
 	"github.com/openai/openai-go/v3/shared"
 
 	"github.com/kraal/kraal/orchestrator/extension"
@@ -38,14 +39,18 @@ func (p Provider) Start(context.Context, extension.Env) (extension.Parts, error)
 // Protocol implements extension.ModelProvider.
 func (p Provider) Protocol() string { return p.ID() }
 
-// Open implements extension.ModelProvider. The model is an extension.Embedder too.
+// Open implements extension.ModelProvider. The model is an extension.Embedder and
+// an extension.WebSearcher too.
 func (Provider) Open(at extension.Endpoint) extension.Model {
 	base := cmp.Or(at.URL, "https://api.openai.com/v1/")
 	options := []option.RequestOption{option.WithBaseURL(base), option.WithMaxRetries(0)}
 	if at.Key != "" {
 		options = append(options, option.WithAPIKey(at.Key))
 	}
-	m := &model{name: at.Model, chat: sdk.NewChatCompletionService(options...), embeddings: sdk.NewEmbeddingService(options...)}
+	m := &model{
+		name: at.Model, chat: sdk.NewChatCompletionService(options...),
+		embeddings: sdk.NewEmbeddingService(options...), responses: responses.NewResponseService(options...),
+	}
 	if u, err := url.Parse(base); err == nil {
 		m.official = strings.HasSuffix(u.Hostname(), ".openai.com") || strings.HasSuffix(u.Hostname(), ".azure.com")
 	}
@@ -57,6 +62,7 @@ type model struct {
 	official   bool // it has the protocol's newer fields, and may refuse the older
 	chat       sdk.ChatCompletionService
 	embeddings sdk.EmbeddingService
+	responses  responses.ResponseService
 }
 
 func (m *model) Reply(ctx context.Context, prompt extension.Prompt) (extension.Reply, error) {

@@ -28,6 +28,16 @@ func (b Budget) Or(other Budget) Budget {
 	return Budget{cmp.Or(b.Turns, other.Turns), cmp.Or(b.Tokens, other.Tokens), cmp.Or(b.Time, other.Time)}
 }
 
+// Share is one of n equal parts of what u leaves of b. No limit of it is zero.
+func (b Budget) Share(u Usage, n int) Budget {
+	return Budget{max(1, (b.Turns-u.Turns)/n), max(1, (b.Tokens-u.Tokens())/int64(n)), max(1, (b.Time-u.Time)/userfile.Duration(n))}
+}
+
+// Beyond is the budget of which b is left after u.
+func (b Budget) Beyond(u Usage) Budget {
+	return Budget{b.Turns + u.Turns, b.Tokens + u.Tokens(), b.Time + u.Time}
+}
+
 // Reached names a limit that u has reached, such as "200 turns", or is "".
 func (b Budget) Reached(u Usage) string {
 	switch {

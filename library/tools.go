@@ -123,6 +123,20 @@ func (s *State) Tools(v Viewer) ([]ToolInfo, error) {
 	return list, nil
 }
 
+// AdmitTool returns the version of a tool, by its canonical name, that the
+// agent's jobs may call now.
+func (s *State) AdmitTool(agent, name string) (*Version, error) {
+	tools, err := s.Tools(Viewer{Agent: agent, Surface: Job})
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(tools, func(t ToolInfo) bool { return t.Name == name })
+	if i < 0 {
+		return nil, problem.New(problem.Disabled, "the agent %s does not have the tool %.130q", agent, name).WithHint("`kraal agent show` lists its tools")
+	}
+	return tools[i].Version, nil
+}
+
 // IsTool reports whether a file of a skill lies in the folder of one of its
 // package's tools. Run as a script, it would get round the tool's approval.
 func (s *State) IsTool(agent string, skill *Version, file string) bool {

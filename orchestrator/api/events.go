@@ -24,7 +24,7 @@ func NewSchema() *events.Schema {
 			&JobCreated{}, &JobDue{}, &JobClaimed{}, &StepStarted{}, &StepFinished{}, &JobCheckpointed{},
 			&JobParked{}, &JobMessaged{}, &Verdict{}, &JobRequeued{},
 			&JobSucceeded{}, &JobFailed{}, &JobStopped{}, &JobRetried{}, &JobErased{},
-			&TurnRecorded{}, &BudgetRaised{}, &JobDelegated{}, &JobRejoined{},
+			&TurnRecorded{}, &BudgetRaised{}, &JobDelegated{}, &JobStalled{}, &JobRejoined{},
 		},
 		ScheduleFamily: {&ScheduleSet{}, &ScheduleRemoved{}},
 		AccessFamily:   accessPayloads(),

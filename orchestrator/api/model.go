@@ -74,6 +74,7 @@ type Talk struct {
 	Usage   Usage       `json:"usage"`           // with that of the children that have ended
 
 	Skills  []SkillUse `json:"skills,omitempty"`  // admitted for this turn
+	Tools   []ToolUse  `json:"tools,omitempty"`   // likewise
 	Checked bool       `json:"checked,omitempty"` // the latest entry is the passing of the checks
 	Outages int        `json:"outages,omitempty"` // in a row
 	Faults  int        `json:"faults,omitempty"`  // failed calls
@@ -156,6 +157,8 @@ type TurnReport struct {
 	Turn *TurnRecorded `json:"turn,omitempty"`
 	// Uses names the skills that the calls of a reply need. The core admits them.
 	Uses []string `json:"uses,omitempty"`
+	// Tools names the tools among those calls that lie in no skill's folder.
+	Tools []string `json:"tools,omitempty"`
 	// Next means that a call of the model is to follow, if the budget allows.
 	Next bool `json:"next,omitempty"`
 	// Fail ends the job, in the same decision that records Turn.
@@ -167,8 +170,8 @@ type TurnReport struct {
 
 // TurnReply is how a job stands after a TurnReport.
 type TurnReply struct {
-	// Next is nil once the claim has ended. Its job lacks the checkpoints, so
-	// that a reply does not grow with the job's age.
+	// Next is nil once the claim has ended. Its job lacks the checkpoints and
+	// offspring, so that a reply does not grow with the job's age.
 	Next     *Assignment `json:"next,omitempty"`
 	Returned []*Record   `json:"returned,omitempty"` // as in Talk
 }
@@ -198,11 +201,16 @@ type TurnRecorded struct {
 	Link   events.Blob `json:"link"`
 	Usage  Usage       `json:"usage,omitzero"`
 	Skills []SkillUse  `json:"skills,omitempty"` // admitted for a reply's calls
+	Tools  []ToolUse   `json:"tools,omitempty"`  // likewise
 	Failed bool        `json:"failed,omitempty"`
 	Fault  *Fault      `json:"fault,omitempty"`
 	// Report holds the receipt of the command, if any, that the entry is the result of.
 	Report events.Spill[*RunReport] `json:"report,omitzero"`
 }
+
+// ToolUse is one version of a tool that lies in no skill's folder. The digest is
+// its package's.
+type ToolUse SkillUse
 
 // Fault is why a skill's script failed.
 type Fault struct {
@@ -211,7 +219,7 @@ type Fault struct {
 	Denied []string `json:"denied,omitempty"` // as in Receipt
 }
 
-// BudgetRaised replaces a job's budget. It queues a job that was parked at a limit.
+// BudgetRaised replaces a job's budget. A job that was parked or stalled at a limit goes on.
 type BudgetRaised struct {
 	Budget Budget `json:"budget"`
 }
@@ -220,6 +228,10 @@ type BudgetRaised struct {
 type JobDelegated struct {
 	Children []string `json:"children"`
 }
+
+// JobStalled frees the slot of a child that has used its share of the budget,
+// until its parent gives it more.
+type JobStalled struct{}
 
 // JobRejoined queues a job whose children have ended, and charges it their usage.
 type JobRejoined struct {
@@ -230,4 +242,5 @@ type JobRejoined struct {
 func (*TurnRecorded) EventType() string { return "job.turn" }
 func (*BudgetRaised) EventType() string { return "job.budget_raised" }
 func (*JobDelegated) EventType() string { return "job.delegated" }
+func (*JobStalled) EventType() string   { return "job.stalled" }
 func (*JobRejoined) EventType() string  { return "job.rejoined" }

@@ -91,7 +91,7 @@ type Record struct {
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 
 	Schedule string     `json:"schedule,omitempty"`
-	Blockers []string   `json:"blockers,omitempty"` // the jobs in After that it still waits for
+	Blockers []string   `json:"blockers,omitempty"` // the jobs that it still waits for
 	Handover []Handover `json:"handover,omitempty"`
 
 	Claim    Claim    `json:"claim,omitzero"` // the latest
@@ -108,7 +108,8 @@ type Record struct {
 	Saves       int                           `json:"saves,omitempty"` // checkpoints outside steps
 	State       events.Spill[json.RawMessage] `json:"state,omitzero"`  // where a handler resumes
 
-	Talk *Talk `json:"talk,omitempty"` // set if Charter is
+	Talk      *Talk    `json:"talk,omitempty"`      // set if Charter is
+	Offspring []string `json:"offspring,omitempty"` // every child that it has had
 
 	Question *Question              `json:"question,omitempty"`
 	Messages []events.Spill[string] `json:"messages,omitempty"`

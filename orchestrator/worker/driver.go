@@ -85,6 +85,7 @@ type Addition struct {
 	Aside []string
 	Fault *api.Fault // as in api.TurnRecorded
 	Uses  []string   // as in api.TurnReport
+	Tools []string
 	Next  bool
 	Fail  *api.Error
 }
@@ -127,7 +128,7 @@ func (d *Driver) Add(a *Addition) (err error) {
 		turn.Source = "entry " + strconv.Itoa(a.Number)
 		job.Checkpoints = append(job.Checkpoints, api.Layer{Pack: turn.Checkpoint, Source: turn.Source})
 	}
-	return d.Report(api.TurnReport{Turn: turn, Uses: a.Uses, Next: a.Next, Fail: a.Fail})
+	return d.Report(api.TurnReport{Turn: turn, Uses: a.Uses, Tools: a.Tools, Next: a.Next, Fail: a.Fail})
 }
 
 // Library calls read with the library, as of the leader's last reply or later.

@@ -54,9 +54,8 @@ func advance(job *api.Record, e events.Event) bool {
 		return running
 
 	case *api.JobParked:
-		job.Status, job.Question = api.WaitingOnUser, &data.Question
-		spend(job, e)
-		return running
+		job.Question = &data.Question
+		return halt(job, e, api.WaitingOnUser, nil) && (running || data.Question.Budget)
 
 	case *api.JobMessaged:
 		job.Messages = append(slices.Clip(job.Messages), data.Text)
@@ -104,7 +103,7 @@ func advance(job *api.Record, e events.Event) bool {
 		job.FinishedAt, job.Error, job.Pins = never, nil, nil
 		if job.Talk != nil {
 			talk := editTalk(job)
-			talk.Outages, talk.Skills = 0, nil
+			talk.Outages, talk.Skills, talk.Tools = 0, nil, nil
 		}
 		job.Earlier, job.Failures, job.Lost, job.Spent = job.Attempt, 0, 0, 0
 		return (was == api.Failed || was == api.Stopped) && !job.Erased
@@ -119,6 +118,16 @@ func advance(job *api.Record, e events.Event) bool {
 // complete reports whether a job has done all of its steps and passed its checks.
 func complete(job *api.Record) bool {
 	return job.NextStep() > len(job.Plan) && (job.Talk == nil || len(job.Charter.Gates) == 0 || job.Talk.Checked)
+}
+
+// halt makes a job wait that was running, or had come to regroup its children.
+func halt(job *api.Record, e events.Event, status api.Status, blockers []string) (legal bool) {
+	if job.Status == api.Running {
+		spend(job, e)
+	}
+	legal = job.Status == api.Running || regrouping(job)
+	job.Status, job.Blockers = status, blockers
+	return legal
 }
 
 func finish(job *api.Record, e events.Event, status api.Status, err *api.Error) (legal bool) {

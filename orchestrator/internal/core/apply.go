@@ -107,6 +107,8 @@ func (s *State) applyToJob(e events.Event, changed func(*api.Record)) error {
 		s.queue.served(job.Agent, e.Seq)
 	case *api.TurnRecorded:
 		s.charge(job.Agent, data.Usage, e.Time)
+	case *api.JobStalled, *api.BudgetRaised:
+		s.tellParent(&job, changed)
 	case *api.JobSucceeded, *api.JobFailed, *api.JobStopped:
 		s.noteSignal(&job)
 	}

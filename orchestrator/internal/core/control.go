@@ -48,8 +48,8 @@ func (c Retry) decide(d *decider) error {
 	return d.room()
 }
 
-// Erase gives up the files of a finished job, if it finished by FinishedBy or
-// that is zero.
+// Erase gives up the files of a finished job, and those of its children, which
+// hold copies of them. With FinishedBy, it is only this job's, if it finished by then.
 type Erase struct {
 	Job        string
 	FinishedBy time.Time
@@ -68,6 +68,16 @@ func (c Erase) decide(d *decider) error {
 	case !d.job.Erased && (c.FinishedBy.IsZero() || !d.job.FinishedAt.After(c.FinishedBy)):
 		d.emit(&api.JobErased{})
 	}
+	if !c.FinishedBy.IsZero() {
+		return nil
+	}
+	parent := d.job
+	for _, id := range parent.Offspring {
+		if err := (Erase{Job: id}).decide(d); err != nil {
+			return err
+		}
+	}
+	d.about(&parent)
 	return nil
 }
 
@@ -128,6 +138,8 @@ func (d *decider) wrongStatus(hint string) error {
 func (s *State) Why(job *api.Record, rules Rules) string {
 	gate := s.queue.gates[pair{job.Agent, job.ConcurrencyKey}]
 	switch {
+	case stalled(job):
+		return "it has used its share of the budget of job " + api.ShortID(job.Charter.Parent)
 	case len(job.Blockers) == 1:
 		return "it waits for job " + api.ShortID(job.Blockers[0])
 	case len(job.Blockers) > 1:

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"slices"
+
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
 )
@@ -12,13 +14,10 @@ func (d *decider) delegate(delegation *api.Delegation) error {
 	if n == 0 || n > api.MaxChildren || parent.Charter.Depth >= api.MaxDepth {
 		return problem.New(problem.Invalid, "job %s cannot have %d children at depth %d", parent.ID, n, parent.Charter.Depth)
 	}
-	if d.haltAtLimit(d.today(parent.Agent)); d.job.Status != api.Running {
-		return nil
+	if err := d.haltAtLimit(d.today(parent.Agent)); err != nil || d.job.Status != api.Running {
+		return err
 	}
-	budget, used := parent.Talk.Budget, parent.Talk.Usage
-	share := api.Budget{
-		Turns: max(1, (budget.Turns-used.Turns)/n), Tokens: max(1, (budget.Tokens-used.Tokens())/int64(n)), Time: max(1, (budget.Time-used.Time)/api.Duration(n)),
-	}
+	share := parent.Talk.Budget.Share(parent.Talk.Usage, n)
 	var ids []string
 	for _, child := range delegation.Children {
 		if taken, err := d.State.Job(child.ID); err != nil {
@@ -57,6 +56,82 @@ func awaited(job *api.Record) []string {
 		return ids
 	}
 	return job.After
+}
+
+// awaiting returns the parent that waits for job, or nil. A child that a person
+// retries after its parent has gone on is on its own.
+func (s *State) awaiting(job *api.Record) *api.Record {
+	if parent := s.jobs[job.Charter.Parent]; parent != nil && slices.Contains(children(parent), job.ID) {
+		return parent
+	}
+	return nil
+}
+
+// stalled reports whether job waits for its parent to give it more of the budget.
+func stalled(job *api.Record) bool {
+	return job.Charter != nil && len(job.Blockers) == 1 && job.Blockers[0] == job.Charter.Parent
+}
+
+// regrouping reports whether each of a job's children has ended or stalled.
+func regrouping(job *api.Record) bool {
+	return job.Status == api.Waiting && children(job) != nil && len(job.Blockers) == 0
+}
+
+// tellParent keeps a child among its parent's blockers unless it has stalled.
+func (s *State) tellParent(child *api.Record, changed func(*api.Record)) {
+	if old := s.awaiting(child); old != nil && old.Status == api.Waiting && !stalled(old) {
+		parent := *old
+		parent.Blockers = slices.DeleteFunc(slices.Clone(parent.Blockers), func(id string) bool { return id == child.ID })
+		if !stalled(child) {
+			parent.Blockers = append(parent.Blockers, child.ID)
+		}
+		s.put(&parent)
+		changed(&parent)
+	}
+}
+
+// usage is what a job has spent, with the children that it waits for.
+func (d *decider) usage(job *api.Record) (api.Usage, error) {
+	total := job.Talk.Usage
+	for _, id := range children(job) {
+		child, err := d.existing(id)
+		if err != nil {
+			return total, err
+		}
+		used, err := d.usage(child)
+		if total = total.Plus(used); err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+// regroup shares what is left of a job's budget among its stalled children, or
+// halts it if nothing is. If none has stalled, its wait is over.
+func (d *decider) regroup() error {
+	parent := d.job
+	short := slices.DeleteFunc(slices.Clone(children(&parent)), func(id string) bool { return d.jobs[id] == nil || !stalled(d.jobs[id]) })
+	if len(short) == 0 {
+		return d.rejoin()
+	}
+	if err := d.haltAtLimit(d.today(parent.Agent)); err != nil || !regrouping(&d.job) {
+		return err
+	}
+	total, err := d.usage(&parent)
+	if err != nil {
+		return err
+	}
+	share := parent.Talk.Budget.Share(total, len(short))
+	for _, id := range short {
+		d.about(d.jobs[id])
+		used, err := d.usage(&d.job)
+		if err != nil {
+			return err
+		}
+		d.emit(&api.BudgetRaised{Budget: share.Beyond(used)})
+	}
+	d.about(&parent)
+	return nil
 }
 
 // rejoin ends the wait, if any, of the decision's job for its children. It stops

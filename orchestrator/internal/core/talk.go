@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/kraal/kraal/events"
@@ -90,7 +91,8 @@ func (c Turn) decide(d *decider) error {
 	today := d.today(d.job.Agent)
 	if c.Turn != nil {
 		turn := *c.Turn
-		turn.Usage.Time, turn.Skills = api.Duration(max(0, d.now.Sub(d.job.Claim.Since))), d.admitted(c.Uses)
+		turn.Usage.Time = api.Duration(max(0, d.now.Sub(d.job.Claim.Since)))
+		turn.Skills, turn.Tools = d.admitted(c.Uses), d.admittedTools(c.Tools)
 		today = today.Plus(turn.Usage)
 		d.emit(&turn)
 	}
@@ -99,7 +101,7 @@ func (c Turn) decide(d *decider) error {
 	case c.Fail != nil:
 		d.emit(&api.JobFailed{Error: c.Fail.Brief()})
 	case c.Next, betweenCalls && (api.Budget{Time: talk.Budget.Time}).Reached(talk.Usage) != "":
-		d.haltAtLimit(today)
+		return d.haltAtLimit(today)
 	}
 	return nil
 }
@@ -110,6 +112,15 @@ func (d *decider) admitted(names []string) (uses []api.SkillUse) {
 	for _, name := range names {
 		if version, err := d.Library.Admit(d.job.Agent, name, d.job.Pins[name]); err == nil && version.Name == name {
 			uses = append(uses, api.SkillUse{Name: name, Digest: version.Digest})
+		}
+	}
+	return uses
+}
+
+func (d *decider) admittedTools(names []string) (uses []api.ToolUse) {
+	for _, name := range names {
+		if version, err := d.Library.AdmitTool(d.job.Agent, name); err == nil {
+			uses = append(uses, api.ToolUse{Name: name, Digest: version.Digest})
 		}
 	}
 	return uses
@@ -141,7 +152,7 @@ func advanceTalk(job *api.Record, e events.Event) (legal bool) {
 			talk.Outages = 0
 		}
 		if data.Kind == api.ReplyEntry {
-			talk.Skills = data.Skills
+			talk.Skills, talk.Tools = data.Skills, data.Tools
 		}
 		if data.Failed {
 			talk.Faults, talk.Fault = talk.Faults+1, cmp.Or(data.Fault, talk.Fault)
@@ -152,19 +163,28 @@ func advanceTalk(job *api.Record, e events.Event) (legal bool) {
 		return was == api.Running
 
 	case *api.BudgetRaised:
-		if talk.Budget = data.Budget; job.Question != nil && job.Question.Budget {
-			job.Status, job.Question = api.Queued, nil
+		if talk.Budget = data.Budget; stalled(job) || overBudget(job) {
+			job.Status, job.Question, job.Blockers = api.Queued, nil, nil
+			if talk.Children != nil {
+				job.Status = api.Waiting // its timer shares out the new budget
+			}
 		}
 		return !was.Finished()
 
 	case *api.JobDelegated:
 		job.Status, job.Blockers, talk.Children = api.Waiting, data.Children, data.Children
+		job.Offspring = slices.Concat(job.Offspring, data.Children)
 		spend(job, e)
 		return was == api.Running
 
+	case *api.JobStalled:
+		return halt(job, e, api.Waiting, []string{job.Charter.Parent}) && job.Charter.Parent != ""
+
 	case *api.JobRejoined:
-		job.Status, talk.Children, talk.Returned, talk.Usage = api.Queued, nil, talk.Children, talk.Usage.Plus(data.Usage)
-		return was == api.Waiting && len(job.Blockers) == 0
+		legal := regrouping(job) || talk.Children != nil && (stalled(job) || overBudget(job))
+		job.Status, job.Question, job.Blockers = api.Queued, nil, nil
+		talk.Children, talk.Returned, talk.Usage = nil, talk.Children, talk.Usage.Plus(data.Usage)
+		return legal
 	}
 	return false
 }

@@ -35,7 +35,7 @@ func (s *State) attention(job *api.Record) (at time.Time, needed bool) {
 // blocked returns why a job may not go on, if it uses a blocked version now or
 // in a later step.
 func (s *State) blocked(job *api.Record) error {
-	if len(job.Pins) == 0 {
+	if len(s.Library.Blocked) == 0 {
 		return nil
 	}
 	if job.Talk != nil {
@@ -45,6 +45,15 @@ func (s *State) blocked(job *api.Record) error {
 				return err
 			}
 		}
+		for _, use := range job.Talk.Tools {
+			if s.Library.IsBlocked(use.Name, use.Digest) {
+				return problem.New(problem.Disabled, "version %.12s of the tool %s is blocked", use.Digest, use.Name).
+					WithHint("choose another with `kraal skill use`, then `kraal job retry`")
+			}
+		}
+	}
+	if len(job.Pins) == 0 {
+		return nil
 	}
 	for _, names := range job.Plan[min(job.NextStep()-1, len(job.Plan)):] {
 		for _, name := range names {
@@ -87,7 +96,7 @@ func (c Wake) decide(d *decider) error {
 		return rejoining
 	}
 	if children(&d.job) != nil {
-		return d.rejoin()
+		return d.regroup()
 	} else if d.job.Status == api.Waiting {
 		return d.handOver()
 	}

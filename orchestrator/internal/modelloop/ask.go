@@ -18,7 +18,7 @@ import (
 const tryAgain = "Your last reply was empty, unreadable or cut off at the length limit, so nothing in it was done. " +
 	"Go on in smaller steps: call a tool, or give your final answer."
 
-const lookFirst = "You have not looked at the inputs, so that cannot be the answer. Call a tool to read them."
+const lookFirst = "You have not looked at the inputs, so that cannot be the answer. Read them with read_file."
 
 var errOverflow = errors.New("the conversation does not fit the model's context")
 
@@ -49,7 +49,8 @@ func (l *loop) ask(ctx context.Context) error {
 	case link.Failed:
 		l.strike("its reply was empty, unreadable or cut off")
 	}
-	return l.add(worker.Addition{Link: link, Uses: l.uses(ctx, link.Calls)})
+	skills, tools := l.uses(ctx, link.Calls)
+	return l.add(worker.Addition{Link: link, Uses: skills, Tools: tools})
 }
 
 var errRefused = errors.New("the provider withheld the reply")
@@ -98,12 +99,13 @@ func usageOf(reply extension.Reply) api.Usage {
 	return api.Usage{Turns: 1, Input: max(0, reply.Input), Cached: reply.Cached, Output: reply.Output}
 }
 
-// noAnswer reports whether a reply without calls is blank, or is a call that the
-// server did not recognise as one. Taking that for an answer would be a false success.
+// noAnswer reports whether a reply without calls is blank, is a call that the
+// server did not recognise as one, or mimics a call's result. Taking that for an
+// answer would be a false success.
 func noAnswer(text string) bool {
 	text = strings.TrimSpace(text)
 	bare := strings.TrimLeft(strings.TrimPrefix(text, "```json"), "`[ \n")
-	marked := slices.ContainsFunc([]string{"<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>"}, func(mark string) bool {
+	marked := slices.ContainsFunc([]string{"<tool_call>", "<tool_response>", "<function=", "[TOOL_CALLS]", "<|python_tag|>"}, func(mark string) bool {
 		return strings.Contains("\n"+text, "\n"+mark)
 	})
 	return text == "" || marked || strings.HasSuffix(text, "</tool_call>") || strings.HasSuffix(text, "</function>") ||

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -77,6 +78,9 @@ func (l *loop) boundTool(ctx context.Context, info library.ToolInfo) (tool, erro
 		return tool{}, err
 	}
 	t := tool{Tool: extension.Tool{Name: toolName(info.Name), Description: spec.Description, Parameters: spec.Parameters}, skill: info.Holder}
+	if info.Holder == "" {
+		t.loose = info.Name
+	}
 	var schema jsonschema.Schema
 	if json.Unmarshal(spec.Parameters, &schema) == nil {
 		t.schema, _ = schema.Resolve(nil) // of a dialect that cannot be checked, the script checks
@@ -89,6 +93,8 @@ func (l *loop) boundTool(ctx context.Context, info library.ToolInfo) (tool, erro
 				return orRefusal(ctx, err)
 			}
 			version.Digest, version.Pack, version.Root = holder.Digest, holder.Pack, holder.Root
+		} else if !slices.Contains(l.job.Record().Talk.Tools, api.ToolUse{Name: info.Name, Digest: version.Digest}) {
+			return refusal(fmt.Errorf("the tool %s has changed or been switched off since you chose it; call it again if you still have it", t.Name)), nil
 		}
 		var edited string
 		if info.Permission != "allow" {

@@ -60,7 +60,7 @@ type loop struct {
 // memo is what a loop keeps besides its trajectory.
 type memo struct {
 	Viewed  []string `json:"viewed,omitempty"` // skills
-	Unread  bool     `json:"unread,omitempty"` // the job has inputs, and no call has succeeded
+	Unread  bool     `json:"unread,omitempty"` // the job has inputs, and no call that could read them has succeeded
 	Strikes int      `json:"strikes,omitempty"`
 	Rounds  int      `json:"rounds,omitempty"` // of failed checks
 	Latest  uint64   `json:"latest,omitempty"` // a hash of the latest call and its result

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/modeltest"
@@ -62,6 +63,17 @@ func TestMalformedRepliesGoBackToTheModel(t *testing.T) {
 
 		r.expect(slices.Repeat([]turn{{says: reply{Text: "It says ten days."}}}, 5)...)
 		r.holds(r.run(api.Request{Task: "Guess", Files: map[string]string{"a.md": "One day"}}, api.Failed).Error.Message, "without looking at the inputs")
+
+		r.expect(
+			turn{says: use("skill_view", "skill", "a.md")},
+			turn{hears: "read_file reads", says: use("skill_search", "query", "days")},
+			turn{says: reply{Text: "<tool_response>\nNo skill matches.\n</tool_response>"}},
+			turn{hears: "nothing in it was done", says: use("write_file", "path", "answer", "content", "Ten days")},
+			turn{says: reply{Text: "Ten days."}},
+			turn{hears: "not looked at the inputs", says: use("read_file", "path", "a.md")},
+			turn{says: reply{Text: "One day."}},
+		)
+		r.run(api.Request{Task: "Look everywhere else", Files: map[string]string{"a.md": "One day"}}, api.Succeeded)
 
 		r.expect(turn{says: use("give_up", "reason", "No data")})
 		r.holds(r.run(api.Request{Task: "Do the impossible"}, api.Failed).Error.Message, "gave up")
@@ -189,4 +201,35 @@ func TestASkillsToolIsReachedOnlyAsAToolAndAtTheJobsVersion(t *testing.T) {
 		turn{"Use euros", reply{Text: "Done"}, func(p request) { r.holds(p.Messages[len(p.Messages)-2].Text, "Not asked") }},
 	)
 	r.run(api.Request{ID: id, Task: "Pay"}, api.Succeeded)
+}
+
+func TestAPluginsToolRunsOnlyAtTheVersionThatIsRecorded(t *testing.T) {
+	t.Parallel()
+	r := start(t, "openai")
+	version := func(n string) string {
+		r.install(map[string]string{
+			"bank/plugin.json": `{"name": "bank"}`, "bank/tools/pay/tool.yaml": "description: Pays.\nscript: run.sh\n", "bank/tools/pay/run.sh": "echo version " + n,
+		})
+		return call(r, api.ListVersions, api.Named{Name: "bank"})[0].Digest
+	}
+	first := version("1")
+	r.expect(turn{says: use("bank_pay")}, turn{hears: "has changed", says: use("bank_pay")}, turn{hears: "version 2", says: reply{Text: "Done"}})
+	id := r.run(api.Request{Task: "Pay"}, api.WaitingOnUser).ID
+	second := version("2")
+	for _, then := range []api.Status{api.WaitingOnUser, api.Succeeded} {
+		call(r, api.ReviewJob, api.Review{ID: id, Approve: true})
+		r.settle(id, then)
+	}
+	var recorded []api.ToolUse
+	must(r.Client.Log().Replay(t.Context(), events.Head{}, must(r.Client.Log().End(t.Context())), func(f *events.Frame, _ events.Head) error {
+		for _, e := range f.Events {
+			if turn, ok := e.Data.(*api.TurnRecorded); ok {
+				recorded = append(recorded, turn.Tools...)
+			}
+		}
+		return nil
+	}))
+	if want := []api.ToolUse{{Name: "bank:pay", Digest: first}, {Name: "bank:pay", Digest: second}}; !slices.Equal(recorded, want) {
+		t.Errorf("the log has %v, want %v", recorded, want)
+	}
 }

@@ -48,8 +48,8 @@ func (l *loop) skillTools() []tool {
 	}
 }
 
-// uses names the skills that a reply needs the leader to admit.
-func (l *loop) uses(ctx context.Context, calls []api.ToolCall) (names []string) {
+// uses names the skills and tools that a reply needs the leader to admit.
+func (l *loop) uses(ctx context.Context, calls []api.ToolCall) (names, tools []string) {
 	job := l.job.Record()
 	if len(calls) == 0 {
 		for _, gate := range job.Charter.Gates {
@@ -60,6 +60,8 @@ func (l *loop) uses(ctx context.Context, calls []api.ToolCall) (names []string) 
 		var args viewArgs
 		switch t := findTool(l.setting.tools, call.Tool); {
 		case t == nil:
+		case t.loose != "":
+			tools = append(tools, t.loose)
 		case t.skill != "":
 			names = append(names, t.skill)
 		case t.Name == "shell":
@@ -70,7 +72,7 @@ func (l *loop) uses(ctx context.Context, calls []api.ToolCall) (names []string) 
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return slices.Compact(slices.Sorted(slices.Values(names))), slices.Compact(slices.Sorted(slices.Values(tools)))
 }
 
 // admit says which version of a skill the leader would admit now, or why none.
@@ -100,6 +102,8 @@ func (l *loop) admitted(ctx context.Context, name string) (version *library.Vers
 	switch {
 	case err != nil:
 		return nil, err
+	case version == nil && problem.Is(refused, problem.NotFound): // the library's hint is for a person
+		return nil, problem.New(problem.NotFound, "there is no skill %.130q", name).WithHint("skill_search finds skills, and read_file reads the workspace's files")
 	case version == nil && refused != nil:
 		return nil, refused
 	case version == nil:

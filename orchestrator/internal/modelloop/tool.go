@@ -26,6 +26,7 @@ type tool struct {
 	schema *jsonschema.Resolved // nil if it cannot be checked here
 	run    func(context.Context, json.RawMessage) (result, error)
 	skill  string // whose grants it runs with
+	loose  string // its name in the library, if it lies in no skill's folder
 }
 
 type result = worker.Addition
@@ -165,9 +166,14 @@ func (l *loop) answer(ctx context.Context, call api.ToolCall) error {
 	default:
 		l.strike("it made the same call of " + call.Tool + " again, with the same result")
 	}
-	l.memo.Latest, l.memo.Unread = hash.Sum64(), l.memo.Unread && r.Failed
+	l.memo.Latest, l.memo.Unread = hash.Sum64(), l.memo.Unread && (r.Failed || blind(call.Tool))
 	r.Kind, r.Tool, r.Call = api.ResultEntry, call.Tool, call.ID
 	return l.addResult(ctx, r)
+}
+
+// blind reports whether a tool shows nothing of the workspace's files.
+func blind(tool string) bool {
+	return slices.Contains([]string{"skill_search", "skill_view", "write_file", "ask_user", "give_up", "fetch", "web_search"}, tool)
 }
 
 // resultLimit is the most bytes of one result that go into the conversation.

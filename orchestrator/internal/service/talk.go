@@ -25,7 +25,7 @@ func (s *Service) reportTurn(ctx context.Context, call Call, r api.TurnReport) (
 	}
 	// The turn's skills get their grants as those of an open step would.
 	slim := *job
-	slim.Checkpoints, slim.Runs = nil, []api.Run{{Skills: job.Talk.Skills}}
+	slim.Checkpoints, slim.Offspring, slim.Runs = nil, nil, []api.Run{{Skills: job.Talk.Skills}}
 	reply.Next = new(s.assignment(ctx, &slim))
 	slim.Runs = nil
 	reply.Next.Library, err = projection.Read(s.Projection, func(state *core.State) (uint64, error) { return state.LibrarySeq, nil })

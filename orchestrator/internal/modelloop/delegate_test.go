@@ -1,0 +1,32 @@
+package modelloop_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kraal/kraal/orchestrator/api"
+)
+
+func TestAFamilyIsParkedRaisedAndErasedAsOne(t *testing.T) {
+	t.Parallel()
+	r := start(t, "openai")
+	r.expect(
+		turn{says: use("delegate", "tasks", []string{"Count"})},
+		turn{hears: "Count", says: use("write_file", "path", "count", "content", "7")},
+	)
+	job := r.run(api.Request{Task: "Have it counted", Policy: api.Policy{Budget: api.Budget{Turns: 2}}}, api.WaitingOnUser)
+	r.holds(job.Question, "its budget of 2 turns", "kraal job raise "+api.ShortID(job.ID))
+	r.Restart(func() {})
+
+	r.expect(turn{hears: "Wrote 1 bytes", says: reply{Text: "Seven"}}, turn{hears: "Seven", says: reply{Text: "Done"}})
+	call(r, api.RaiseBudget, api.Raise{ID: job.ID, Budget: api.Budget{Turns: 4}})
+	if job = r.settle(job.ID, api.Succeeded); job.Usage.Turns != 4 || len(job.Artifacts) != 1 {
+		t.Fatalf("after %d turns, the artifacts are %v", job.Usage.Turns, job.Artifacts)
+	}
+
+	call(r, api.EraseJobs, api.Erase{ID: job.ID})
+	child := strings.Split(job.Artifacts[0].Path, "/")[1] // delegated/ID/count
+	if !r.settle(child, api.Succeeded).Erased {
+		t.Error("the child still has its copy of the files")
+	}
+}

@@ -10,9 +10,7 @@ import (
 )
 
 // file is a table on disk. bbolt trusts its pages, and faults or panics on a
-// damaged one: a file turns that into errDamaged. It cannot do so for two faults
-// on which bbolt runs out of stack or memory instead: a branch that points at
-// itself or an ancestor, and a vast overflow count in an otherwise sound header.
+// damaged one: a file turns that into errDamaged.
 type file struct {
 	db        *bolt.DB
 	committed atomic.Int64 // the latest transaction
@@ -66,7 +64,7 @@ func (f *file) create() error {
 		if err != nil {
 			return err
 		}
-		return table{bucket}.put(entry{key: []byte(lastKey)})
+		return table{bucket, new(pages)}.put(entry{key: []byte(lastKey)})
 	})
 }
 
@@ -109,6 +107,7 @@ func (f *file) transact(writable bool, do func(table) error) error {
 				_ = tx.Rollback() // which after a commit only says so
 			}
 		}()
+		pages := pagesOf(tx)
 		id, bucket := int64(tx.ID()), tx.Bucket([]byte(bucketName))
 		if writable {
 			least++
@@ -117,7 +116,8 @@ func (f *file) transact(writable bool, do func(table) error) error {
 		if id < least || bucket == nil {
 			return damaged("its latest write is lost")
 		}
-		if err := do(table{bucket}); err != nil || !writable {
+		pages.enter(bucket)
+		if err := do(table{bucket, pages}); err != nil || !writable {
 			return err
 		}
 		err := tx.Commit()

@@ -2,6 +2,7 @@ package index
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -189,6 +190,17 @@ func TestDamageAtRunTimeIsHealed(t *testing.T) {
 		try("a zeroed file", writeFirst, func(f *os.File) (int, error) { return f.Write(make([]byte, len(image))) })
 		for at := int64(0); at < int64(len(image)); at += page {
 			try(fmt.Sprint("zeroing page ", at/page), writeFirst, func(f *os.File) (int, error) { return f.WriteAt(make([]byte, page), at) })
+			// What bbolt alone would answer by running out of stack or memory.
+			vast := binary.NativeEndian.AppendUint32(nil, 1<<31-1)
+			try(fmt.Sprint("a vast overflow of page ", at/page), writeFirst, func(f *os.File) (int, error) { return f.WriteAt(vast, at+overflowAt) })
+			try(fmt.Sprint("a vast element in page ", at/page), writeFirst, func(f *os.File) (int, error) { return f.WriteAt(vast, at+headerSize+12) })
+			for i := range int64(binary.NativeEndian.Uint16(image[at+countAt:])) {
+				if binary.NativeEndian.Uint16(image[at+flagsAt:]) == branchFlag {
+					try(fmt.Sprint("a loop in page ", at/page), writeFirst, func(f *os.File) (int, error) {
+						return f.WriteAt(image[at:at+8], at+headerSize+i*elementSize+8)
+					})
+				}
+			}
 			// A page's header and its table of entries come first, then keys and values.
 			for _, span := range []int64{16, 128, page} {
 				at, bit := at+random.Int64N(span), byte(1)<<random.IntN(8)

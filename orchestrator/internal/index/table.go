@@ -19,7 +19,10 @@ func damaged(cause any) error { return fmt.Errorf("%w: %v", errDamaged, cause) }
 // has a checksum and names the key before its own, so an entry that has changed
 // fails its checksum, and one that has gone missing breaks the chain. The last
 // entry is always lastKey, so that some entry vouches for the absence of any key.
-type table struct{ bucket *bolt.Bucket }
+type table struct {
+	bucket *bolt.Bucket
+	pages  *pages
+}
 
 const lastKey = "\xff"
 
@@ -59,7 +62,8 @@ func checksum(key, data []byte) uint32 {
 var errChain = damaged("entries are missing or out of order")
 
 // seek moves c to the first entry at or after key.
-func seek(c *bolt.Cursor, key []byte) (entry, error) {
+func (t table) seek(c *bolt.Cursor, key []byte) (entry, error) {
+	t.pages.reach(key)
 	e, err := parseEntry(c.Seek(key))
 	if err == nil && (bytes.Compare(e.prev, key) >= 0 || bytes.Compare(key, e.key) > 0) {
 		err = errChain
@@ -69,7 +73,7 @@ func seek(c *bolt.Cursor, key []byte) (entry, error) {
 
 // get returns nil if there is no such key.
 func (t table) get(key []byte) ([]byte, error) {
-	e, err := seek(t.bucket.Cursor(), key)
+	e, err := t.seek(t.bucket.Cursor(), key)
 	if err != nil || !bytes.Equal(e.key, key) {
 		return nil, err
 	}
@@ -80,12 +84,13 @@ func (t table) get(key []byte) ([]byte, error) {
 // visit returns false or an error. It gives keys without the prefix.
 func (t table) ascend(prefix, from []byte, visit func(key, value []byte) (bool, error)) error {
 	c := t.bucket.Cursor()
-	e, err := seek(c, slices.Concat(prefix, from))
+	e, err := t.seek(c, slices.Concat(prefix, from))
 	for err == nil && bytes.HasPrefix(e.key, prefix) {
 		if more, err := visit(e.key[len(prefix):], e.value); !more || err != nil {
 			return err
 		}
 		prev := e.key
+		t.pages.reach(prev)
 		if e, err = parseEntry(c.Next()); err == nil && !bytes.Equal(e.prev, prev) {
 			err = errChain
 		}
@@ -96,9 +101,10 @@ func (t table) ascend(prefix, from []byte, visit func(key, value []byte) (bool, 
 // descend is ascend downwards, from just before the key prefix+before.
 func (t table) descend(prefix, before []byte, visit func(key, value []byte) (bool, error)) error {
 	c := t.bucket.Cursor()
-	e, err := seek(c, slices.Concat(prefix, before))
+	e, err := t.seek(c, slices.Concat(prefix, before))
 	for more := true; more && err == nil && bytes.HasPrefix(e.prev, prefix); {
 		want := e.prev
+		t.pages.reach(e.key)
 		if e, err = parseEntry(c.Prev()); err == nil && !bytes.Equal(e.key, want) {
 			err = errChain
 		} else if err == nil {
@@ -125,7 +131,7 @@ func (t table) apply(changes []change) (err error) {
 	for _, c := range changes {
 		if bytes.Compare(c.key, next.key) > 0 {
 			if err = t.put(next); err == nil {
-				next, err = seek(t.bucket.Cursor(), c.key)
+				next, err = t.seek(t.bucket.Cursor(), c.key)
 			}
 		}
 		switch found := bytes.Equal(c.key, next.key); {
@@ -150,12 +156,13 @@ func (t table) put(e entry) error {
 	if e.key == nil {
 		return nil
 	}
+	t.pages.reach(e.key)
 	return t.bucket.Put(e.key, e.stored())
 }
 
 // remove deletes e and returns the next entry, amended but not yet stored.
 func (t table) remove(e entry) (entry, error) {
-	next, err := seek(t.bucket.Cursor(), slices.Concat(e.key, []byte{0}))
+	next, err := t.seek(t.bucket.Cursor(), slices.Concat(e.key, []byte{0}))
 	if err != nil {
 		return next, err
 	}

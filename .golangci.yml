@@ -19,7 +19,7 @@ linters:
     depguard:
       rules:
         embedded-server:
-          files: ["!**/events/embedded/**", "!**/bench/**", "!$test"] # a bare server is one of the benchmark's peers
+          files: ["!**/events/embedded/**", "!**/bench/**", "!**/clustertest/**", "!$test"] # a bare server is one of the benchmark's peers
           deny:
             - {pkg: github.com/nats-io/nats-server, desc: only events/embedded runs a NATS server}
         events:

@@ -12,6 +12,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/url"
 	"os"
@@ -35,12 +36,16 @@ type Options struct {
 	// Data is a data folder. The default is $KRAAL_DATA, or else kraal in the
 	// user's XDG data folder.
 	Data string
-	// Server is a NATS URL, for a server whose data folder is elsewhere.
+	// Server is a NATS URL, for a server whose data folder is elsewhere, or a
+	// cluster's URLs with commas between them.
 	Server string
-	// Creds is a credentials file. The default is the data folder's admin's.
+	// Creds is a credentials file. The default is the data folder's key for Role.
 	Creds string
 	// Token is the text of a token, in place of Creds.
 	Token string
+	// Role is what to call as with credentials that have no role, or a node's.
+	// The default is an admin.
+	Role api.Role
 	// TLS, if set, requires TLS and says whom to trust. Without it, a Server
 	// that uses TLS is checked against the system's authorities.
 	TLS *tls.Config
@@ -69,6 +74,9 @@ func Connect(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := options.findCluster(dir); err != nil {
+		return nil, err
+	}
 	l := newLink()
 	address, settings := options.Server, l.options()
 	if address == "" {
@@ -76,30 +84,54 @@ func Connect(options Options) (*Client, error) {
 		if address, err = local.find(); err != nil {
 			return nil, err
 		}
-		settings = append(settings, nats.SetCustomDialer(local))
+		settings = append(settings, nats.SetCustomDialer(local), nats.Timeout(10*time.Second))
 	}
 	creds, err := options.credentials(dir)
 	if err != nil {
 		return nil, err
 	}
+	direct := creds.Token == "" && !creds.Relayed
+	if creds.Role == "" || creds.Role == api.Node {
+		creds.Role = cmp.Or(options.Role, api.Admin)
+	}
 	settings = append(settings, options.trust(dir))
-	if err := l.connect(address, options.Start != nil, append(settings, creds.Options()...)); err != nil {
+	err = l.connect(address, options.Start != nil, append(settings, creds.Options()...))
+	if errors.Is(err, nats.ErrNkeysNotSupported) && options.Creds == "" { // it asks for none, and the key was for another server
+		err = l.connect(address, false, append(settings, datadir.Credentials{Role: creds.Role}.Options()...))
+	}
+	if err != nil {
 		return nil, problem.New(problem.Unavailable, "cannot connect to %s: %v", address, err).
-			WithHint("check that the server is running, and that the credentials are its own")
+			WithHint("check that the server is running, and give its own credentials with --creds")
 	}
 	c := &Client{link: l, caller: api.Caller{Role: creds.Role, Name: creds.Name}, fixed: creds.Token != "", gatherer: new(gatherer)}
 	if !c.fixed {
-		c.caller.Name, c.direct = userName(), creds.Role == api.Admin
+		c.caller.Name, c.direct = userName(), direct && creds.Role == api.Admin
 	}
 	c.openStore()
 	return c, nil
 }
 
+// findCluster makes a node's data folder stand for the cluster that it has joined.
+func (o *Options) findCluster(dir datadir.Dir) error {
+	if o.Server != "" {
+		return nil
+	}
+	cluster, err := dir.Cluster()
+	o.Server, o.Creds = cluster.Server, cmp.Or(o.Creds, cluster.Creds)
+	if err == nil && o.TLS == nil {
+		o.TLS, err = datadir.Authority(cluster.CA)
+	}
+	return err
+}
+
 func (o Options) credentials(dir datadir.Dir) (datadir.Credentials, error) {
+	own := dir.Credentials(cmp.Or(o.Role, api.Admin))
 	if o.Token != "" {
 		return datadir.TokenCredentials(o.Token)
+	} else if _, err := os.Stat(own); err != nil && o.Creds == "" && o.Server != "" {
+		return datadir.Credentials{}, nil // the URL may hold them, or NATS ask for none
 	}
-	return datadir.ReadCredentials(cmp.Or(o.Creds, dir.Credentials(api.Admin)))
+	return datadir.ReadCredentials(cmp.Or(o.Creds, own))
 }
 
 // trust says whom to trust over TLS. A data folder's own server
@@ -178,7 +210,7 @@ func reasonOf(ctx context.Context) string {
 
 // header returns the header of one command, and of each resend of it.
 func (c *Client) header(ctx context.Context) nats.Header {
-	h := nats.Header{api.RequestHeader: {rand.Text()}}
+	h := nats.Header{api.RequestHeader: {rand.Text()}, api.PulseHeader: {"1"}}
 	if c.alias != "" {
 		h.Set(api.AliasHeader, c.alias)
 	}

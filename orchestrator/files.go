@@ -54,5 +54,6 @@ func (s jobStore) read(ctx context.Context, request api.LayerRequest) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
-	return s.client.request(ctx, &nats.Msg{Subject: s.client.caller.Subject(api.ReadLayer.Name), Header: nats.Header{api.RawHeader: {"1"}}, Data: body})
+	header := nats.Header{api.RawHeader: {"1"}, api.PulseHeader: {"1"}}
+	return s.client.request(ctx, &nats.Msg{Subject: s.client.caller.Subject(api.ReadLayer.Name), Header: header, Data: body}, true)
 }

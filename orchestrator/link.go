@@ -17,9 +17,13 @@ import (
 )
 
 const (
-	// resendAfter is for a reply lost on a connection that stayed up.
-	resendAfter = api.MaxWait + 10*time.Second
-	retryPause  = 20 * time.Millisecond
+	// silence is how long a request goes without a pulse before it is sent again.
+	silence = 3 * api.Pulse
+	// slowLink is the rate, in bytes a second, that a long request allows for.
+	slowLink = 128 << 10
+	// deafness is how long a server may pass on nothing before another is tried.
+	deafness   = 3 * time.Second
+	retryPause = 20 * time.Millisecond
 	// patience is how long a call goes on resending.
 	patience = 2 * time.Minute
 )
@@ -52,7 +56,8 @@ func invoke[Req, Resp any](ctx context.Context, c *Client, op api.Op[Req, Resp],
 
 // Invoke is Call for an operation given by name. It is an api.Invoker.
 func (c *Client) Invoke(ctx context.Context, op string, request json.RawMessage) (json.RawMessage, error) {
-	return c.request(ctx, &nats.Msg{Subject: c.caller.Subject(op), Header: c.header(ctx), Data: request})
+	// What a standby forwards may be a new job without an id, which a resend would double.
+	return c.request(ctx, &nats.Msg{Subject: c.caller.Subject(op), Header: c.header(ctx), Data: request}, op != api.Forward.Name)
 }
 
 // link is request and reply over NATS, with resends and replies of any length.
@@ -63,20 +68,26 @@ type link struct {
 	mu      sync.Mutex
 	sent    uint64
 	pending map[string]*exchange // by the last token of the reply's subject
+	deaf    time.Time            // since when requests have gone unanswered, if they have
 }
 
 type exchange struct {
-	body []byte
-	done chan error
+	body    []byte
+	done    chan error
+	timeout *time.Timer // for the next part
+	wait    time.Duration
 }
 
-var errResend = errors.New("no reply will come")
+var (
+	errResend  = errors.New("no reply will come")
+	errUnheard = errors.New("no server is listening")
+)
 
 func newLink() *link { return &link{pending: map[string]*exchange{}} }
 
 func (l *link) options() []nats.Option {
 	return []nats.Option{
-		nats.MaxReconnects(-1), nats.ReconnectWait(retryPause), nats.ReconnectJitter(retryPause, retryPause), nats.Timeout(10 * time.Second),
+		nats.MaxReconnects(-1), nats.ReconnectWait(retryPause), nats.ReconnectJitter(retryPause, retryPause),
 		nats.ReconnectHandler(func(*nats.Conn) { l.fail(errResend) }),
 		nats.ClosedHandler(func(*nats.Conn) { l.fail(nats.ErrConnectionClosed) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
@@ -104,18 +115,21 @@ func (l *link) connect(address string, restarts bool, options []nats.Option) (er
 	return err
 }
 
-func (l *link) request(ctx context.Context, msg *nats.Msg) ([]byte, error) {
+func (l *link) request(ctx context.Context, msg *nats.Msg, resend bool) ([]byte, error) {
 	for start := time.Now(); time.Since(start) < patience; {
-		reply, err := l.attempt(ctx, msg)
+		reply, err := l.attempt(ctx, msg, silence+time.Duration(len(msg.Data))*time.Second/slowLink+time.Since(start)/8)
 		switch {
 		case errors.Is(err, nats.ErrMaxPayload):
 			return nil, problem.New(problem.TooLarge, "the request has %d KiB; the limit is %d KiB", len(msg.Data)>>10, l.conn.MaxPayload()>>10).
 				WithHint("pass large content as an input file")
 		case errors.Is(err, nats.ErrConnectionClosed) && errors.Is(l.conn.LastError(), nats.ErrAuthorization):
 			return nil, problem.New(problem.Forbidden, "the server no longer accepts these credentials").WithHint("ask an admin for a new token")
-		case !errors.Is(err, errResend) && !errors.Is(err, nats.ErrReconnectBufExceeded):
+		case errors.Is(err, errResend) && !resend:
+			return nil, problem.New(problem.Unavailable, "the leader did not answer, and may or may not have done this").WithHint("send it again")
+		case !errors.Is(err, errResend) && !errors.Is(err, errUnheard) && !errors.Is(err, nats.ErrReconnectBufExceeded):
 			return reply, err
 		}
+		l.doubt()
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
@@ -125,8 +139,26 @@ func (l *link) request(ctx context.Context, msg *nats.Msg) ([]byte, error) {
 	return nil, problem.New(problem.Unavailable, "the server has not answered for %s", api.Duration(patience)).WithHint("check that it is running")
 }
 
-func (l *link) attempt(ctx context.Context, msg *nats.Msg) ([]byte, error) {
-	x := &exchange{done: make(chan error, 1)}
+// doubt notes an unanswered request. A NATS server that hangs, or is cut off from
+// its cluster, closes no connection, so after a while it moves on to another.
+func (l *link) doubt() {
+	l.mu.Lock()
+	if l.deaf.IsZero() {
+		l.deaf = time.Now()
+	}
+	move := time.Since(l.deaf) > deafness
+	if move {
+		l.deaf = time.Time{}
+	}
+	l.mu.Unlock()
+	if move && l.conn.IsConnected() && l.conn.ConnectedClusterName() != "" {
+		_ = l.conn.ForceReconnect() // it fails only if the connection is closed
+	}
+}
+
+func (l *link) attempt(ctx context.Context, msg *nats.Msg, wait time.Duration) ([]byte, error) {
+	x := &exchange{done: make(chan error, 1), timeout: time.NewTimer(wait), wait: wait}
+	defer x.timeout.Stop()
 	l.mu.Lock()
 	l.sent++
 	token := strconv.FormatUint(l.sent, 36)
@@ -136,12 +168,10 @@ func (l *link) attempt(ctx context.Context, msg *nats.Msg) ([]byte, error) {
 	msg.Reply = l.inbox + token
 	err := l.conn.PublishMsg(msg)
 	if err == nil {
-		timeout := time.NewTimer(resendAfter)
-		defer timeout.Stop()
 		select {
 		case err := <-x.done:
 			return x.body, err
-		case <-timeout.C:
+		case <-x.timeout.C:
 			err = errResend
 		case <-ctx.Done():
 			err = context.Cause(ctx)
@@ -157,16 +187,21 @@ func (l *link) receive(msg *nats.Msg) {
 	token := strings.TrimPrefix(msg.Subject, l.inbox)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	unheard := len(msg.Data) == 0 && msg.Header.Get(api.MoreHeader) == "" // NATS's own word that nobody is listening
+	if !unheard {
+		l.deaf = time.Time{}
+	}
 	x := l.pending[token]
 	if x == nil {
 		return
 	}
-	if x.body == nil {
+	if len(x.body) == 0 {
 		x.body = msg.Data // nearly every reply is one message, which needs no copy
 	} else {
 		x.body = append(x.body, msg.Data...)
 	}
 	if msg.Header.Get(api.MoreHeader) != "" {
+		x.timeout.Reset(x.wait + time.Duration(len(msg.Data))*time.Second/slowLink)
 		return
 	}
 	delete(l.pending, token)
@@ -175,8 +210,8 @@ func (l *link) receive(msg *nats.Msg) {
 		if err = json.Unmarshal(x.body, refusal); err == nil {
 			err = refusal
 		}
-	} else if len(x.body) == 0 { // NATS's own word that nobody is listening
-		err = errResend
+	} else if unheard {
+		err = errUnheard
 	}
 	x.done <- err
 }

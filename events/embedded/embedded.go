@@ -1,8 +1,8 @@
 // Package embedded runs a NATS server with JetStream inside this process. It is
 // the only importer of nats-server.
 //
-// The server syncs every message to disk before it acknowledges it, admits no
-// client without a key or a token, and holds a lock on its folder while it runs.
+// The server syncs every message to disk before it acknowledges it, and admits no
+// client without a key or a token. JetStream does not lock its folder: the caller must.
 package embedded
 
 import (
@@ -16,7 +16,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -25,10 +24,8 @@ import (
 // Config describes a server.
 type Config struct {
 	Dir    string // JetStream's files go in its subfolder "jetstream"
-	Lock   string // the file that is locked while the server runs
 	Listen string // HOST:PORT; the default is a free port on loopback
-	// Users is called once the lock is held, so it may make keys in the folder.
-	Users func() ([]User, error)
+	Users  []User
 	// Token, if set, says who holds a token.
 	Token  func(token string) (User, bool)
 	TLS    *tls.Config // if set, every client must use it
@@ -38,29 +35,16 @@ type Config struct {
 // Server is a running server.
 type Server struct {
 	nats *server.Server
-	lock *flock.Flock
 }
 
-// lockWait lets a probe of the lock, or a server's last moments, pass.
-const lockWait = 2 * time.Second
-
-// Start takes the lock, starts the server and returns once it accepts clients.
+// Start starts the server and returns once it accepts clients.
 func Start(ctx context.Context, config Config) (*Server, error) {
-	s := &Server{lock: flock.New(config.Lock)}
-	waiting, cancel := context.WithTimeout(ctx, lockWait)
-	defer cancel()
-	if _, err := s.lock.TryLockContext(waiting, 5*time.Millisecond); waiting.Err() != nil && !s.lock.Locked() {
-		return nil, problem.New(problem.Conflict, "another server is running on %s", config.Dir).
-			WithHint("use that one, or stop it with `kraal shutdown`")
-	} else if err != nil {
-		return nil, err
-	}
+	s := new(Server)
 	options, err := config.options(s)
 	if err == nil {
 		s.nats, err = server.NewServer(options)
 	}
 	if err != nil {
-		_ = s.lock.Unlock()
 		return nil, err
 	}
 	log := &logger{Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), fatal: make(chan string, 1)}
@@ -89,12 +73,8 @@ func (c Config) options(s *Server) (*server.Options, error) {
 	if err != nil || portErr != nil {
 		return nil, problem.New(problem.Invalid, "cannot listen on %q", c.Listen).WithHint("write HOST:PORT, as in 127.0.0.1:4222")
 	}
-	users, err := c.Users()
-	if err != nil {
-		return nil, err
-	}
 	gate := &gate{server: s, keys: map[string]User{}, token: c.Token, watches: map[uint64]func() bool{}}
-	for _, user := range users {
+	for _, user := range c.Users {
 		gate.keys[user.PublicKey] = user
 	}
 	options := &server.Options{
@@ -130,11 +110,11 @@ func (s *Server) Clients() (open int, ever uint64) {
 	return stats.Connections, stats.TotalConnections
 }
 
-// Close stops the server and then releases its lock.
+// Close stops the server.
 func (s *Server) Close() error {
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
-	return s.lock.Unlock()
+	return nil
 }
 
 // logger passes on the server's warnings and errors. The server reports a

@@ -78,13 +78,7 @@ func (s Reader) fetch(ctx context.Context, c chunk) ([]byte, error) {
 
 // Chunk returns the chunk at a location, unchecked, or nil if there is none.
 func (s *Blobs) Chunk(ctx context.Context, at uint64) ([]byte, error) {
-	msg, err := persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		stream, err := s.handle(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return stream.GetMsg(ctx, at)
-	})
+	msg, err := s.stream.message(ctx, chunkSize/2, at)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -93,17 +87,12 @@ func (s *Blobs) Chunk(ctx context.Context, at uint64) ([]byte, error) {
 	return msg.Data, nil
 }
 
-func (s *Blobs) handle(ctx context.Context) (stream jetstream.Stream, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.stream == nil {
-		s.stream, err = s.js.Stream(ctx, BlobStream)
-	}
-	return s.stream, err
+func (s *Blobs) handle(ctx context.Context) (jetstream.Stream, error) {
+	return Persist(ctx, s.stream.get)
 }
 
 func damagedChunk(c chunk, how string) error {
-	return problem.New(problem.Damaged, "chunk %d of the blob store %s", c.At, how).WithHint("restore the data folder from a backup")
+	return problem.New(problem.Damaged, "chunk %d of the blob store %s", c.At, how).WithHint("see `kraal restore`")
 }
 
 // blobReader reads a range of a blob, fetching a window of chunks ahead.

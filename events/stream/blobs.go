@@ -29,14 +29,12 @@ type Blobs struct {
 	Reader
 	js      jetstream.JetStream
 	buffers sync.Pool // of *bytes.Buffer
-
-	mu     sync.Mutex
-	stream jetstream.Stream // looked up at the first read
+	stream  *handle
 }
 
 // NewBlobs returns the blob store on js.
 func NewBlobs(js jetstream.JetStream) *Blobs {
-	s := &Blobs{js: js, buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }}}
+	s := &Blobs{js: js, stream: &handle{js: js, name: BlobStream}, buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }}}
 	s.Reader = Reader{s.Chunk}
 	return s
 }
@@ -94,7 +92,7 @@ func (s *Blobs) Put(ctx context.Context, r io.Reader) (events.Blob, error) {
 
 // send stores one chunk and notes where. A resend may leave an unused copy.
 func (s *Blobs) send(ctx context.Context, data []byte, c *chunk) error {
-	ack, err := persist(ctx, func(ctx context.Context) (*jetstream.PubAck, error) {
+	ack, err := persistFor(ctx, len(data), func(ctx context.Context) (*jetstream.PubAck, error) {
 		return s.js.Publish(ctx, BlobSubject, data)
 	})
 	if err != nil {

@@ -22,12 +22,13 @@ var ErrDeposed = errors.New("another leader has written to the log")
 // Log is the event log.
 type Log struct {
 	js     jetstream.JetStream
+	handle *handle
 	schema *events.Schema
 }
 
 // NewLog returns the log on js, whose events are those of schema.
 func NewLog(js jetstream.JetStream, schema *events.Schema) *Log {
-	return &Log{js: js, schema: schema}
+	return &Log{js: js, handle: &handle{js: js, name: LogStream}, schema: schema}
 }
 
 // Schema returns the schema of the log's events.
@@ -40,15 +41,20 @@ func (l *Log) Blobs() *Blobs { return NewBlobs(l.js) }
 // has acknowledged it. Never call it again before it has returned: if a rival
 // took this frame's place, the next frame would land on top of the rival's.
 func (l *Log) Append(ctx context.Context, f *events.Frame) error {
-	_, err := persist(ctx, func(ctx context.Context) (*jetstream.PubAck, error) {
+	_, err := Persist(ctx, func(ctx context.Context) (*jetstream.PubAck, error) {
 		ack, err := l.js.PublishMsg(ctx, encode(f), jetstream.WithExpectLastSequence(f.Number-1))
-		switch apiCode(err) {
-		case jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant:
+		if conflicts(err) {
 			return nil, l.settle(ctx, f)
 		}
 		return ack, explainFull(err)
 	})
 	return err
+}
+
+// conflicts reports whether a conditional write found the stream otherwise than it expected.
+func conflicts(err error) bool {
+	code := apiCode(err)
+	return code == jetstream.JSErrCodeStreamWrongLastSequence || code == jetstream.JSErrCodeStreamWrongLastSequenceConstant
 }
 
 // settle decides a conflict: the frame in f's place may be f itself, from an
@@ -80,31 +86,35 @@ func (l *Log) Holds(ctx context.Context, head events.Head) (bool, error) {
 
 // End returns the number of the last frame.
 func (l *Log) End(ctx context.Context) (uint64, error) {
-	s, err := l.stream(ctx)
+	s, err := Persist(ctx, func(ctx context.Context) (jetstream.Stream, error) {
+		s, err := l.js.Stream(ctx, LogStream)
+		if err == nil && !led(s.CachedInfo()) {
+			return nil, errNotYet
+		}
+		return s, err
+	})
 	if err != nil {
 		return 0, err
 	}
 	return s.CachedInfo().State.LastSeq, nil
 }
 
-func (l *Log) stream(ctx context.Context) (jetstream.Stream, error) {
-	return persist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return l.js.Stream(ctx, LogStream) })
+// led reports whether a stream's leader gave this description. While there is
+// none, a replica may answer from what it has.
+func led(info *jetstream.StreamInfo) bool {
+	return info.Config.Replicas <= 1 || info.Cluster != nil && info.Cluster.Leader != ""
 }
 
 func (l *Log) frame(ctx context.Context, number uint64) (*events.Frame, error) {
-	s, err := l.stream(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return getFrame(ctx, s, number)
-}
-
-func getFrame(ctx context.Context, s jetstream.Stream, number uint64) (*events.Frame, error) {
-	msg, err := s.GetMsg(ctx, number)
+	msg, err := l.get(ctx, number)
 	if err != nil {
 		return nil, err
 	}
 	return decode(number, msg.Subject, msg.Header, msg.Data)
+}
+
+func (l *Log) get(ctx context.Context, number uint64, options ...jetstream.GetMsgOpt) (*jetstream.RawStreamMsg, error) {
+	return l.handle.message(ctx, 0, number, options...)
 }
 
 const (

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"runtime"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -97,12 +95,8 @@ func (l *Log) ReplayFamily(ctx context.Context, family events.Family, last uint6
 // Pick visits the frames with the given numbers, not decoded. Out of their
 // context, their roots cannot be checked.
 func (l *Log) Pick(ctx context.Context, numbers []uint64, visit func(*events.Frame) error) error {
-	s, err := l.stream(ctx)
-	if err != nil {
-		return err
-	}
 	for _, number := range numbers {
-		f, err := getFrame(ctx, s, number)
+		f, err := l.frame(ctx, number)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return events.Damage(number, 0, "it is missing")
 		} else if err == nil {
@@ -116,83 +110,4 @@ func (l *Log) Pick(ctx context.Context, numbers []uint64, visit func(*events.Fra
 		}
 	}
 	return nil
-}
-
-const (
-	// readAhead bounds the frames that a reader holds before it has visited them.
-	readAhead = 8 << 20
-	endless   = math.MaxUint64
-	// stall is how long a reader waits for a frame before asking whether it will come.
-	stall = 2 * time.Second
-)
-
-func (l *Log) consume(ctx context.Context, subject string, after, end uint64, visit func(*events.Frame) error) error {
-	err := errStalled
-	for wait := stall; errors.Is(err, errStalled) && after < end; wait = min(2*wait, patience) { // a slow link needs longer
-		err = l.consumeOnce(ctx, subject, after, end, wait, func(f *events.Frame) error {
-			after = f.Number
-			return visit(f)
-		})
-	}
-	if errors.Is(err, errStalled) { // there was nothing to read
-		return nil
-	}
-	return err
-}
-
-// errStalled calls for a new consumer: JetStream deletes that of a reader who pauses.
-var errStalled = errors.New("no frame came")
-
-func (l *Log) consumeOnce(ctx context.Context, subject string, after, end uint64, wait time.Duration, visit func(*events.Frame) error) error {
-	var consumer jetstream.Consumer
-	messages, err := persist(ctx, func(ctx context.Context) (_ jetstream.MessagesContext, err error) {
-		consumer, err = l.js.OrderedConsumer(ctx, LogStream, jetstream.OrderedConsumerConfig{
-			FilterSubjects: []string{subject}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-			InactiveThreshold: requestTimeout,
-		})
-		if err != nil {
-			return nil, err
-		}
-		return consumer.Messages(jetstream.PullMaxBytes(readAhead))
-	})
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-	for after < end {
-		waiting, cancel := ctx, func() {}
-		if end != endless {
-			waiting, cancel = context.WithTimeout(ctx, wait)
-		}
-		msg, err := messages.Next(jetstream.NextContext(waiting))
-		cancel()
-		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			if exhausted(ctx, consumer, after) {
-				return events.Damage(after+1, 0, "JetStream has nothing more to give, though the log goes on to frame %d", end)
-			}
-			return errStalled
-		} else if err != nil {
-			return err
-		}
-		meta, err := msg.Metadata()
-		if err != nil {
-			return err
-		}
-		after = meta.Sequence.Stream
-		f, err := decode(after, msg.Subject(), msg.Headers(), msg.Data())
-		if err != nil {
-			return err
-		}
-		if err := visit(f); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// exhausted reports whether a consumer has nothing after a frame. JetStream drops
-// what fails its own checksums, and tells no consumer.
-func exhausted(ctx context.Context, consumer jetstream.Consumer, after uint64) bool {
-	info, err := consumer.Info(ctx)
-	return err == nil && info.NumPending == 0 && (info.Delivered.Stream <= after || info.Delivered.Consumer == 0)
 }

@@ -9,9 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -27,78 +26,75 @@ const (
 	logPrefix = "kraal.log."
 )
 
-// Create makes both streams where they do not exist.
+// Replicas returns how many copies of a stream js is to keep.
+func Replicas(js jetstream.JetStream) int {
+	if js.Conn().ConnectedClusterName() != "" {
+		return 3
+	}
+	return 1
+}
+
+// Create makes both streams where they do not exist, and refuses one whose
+// settings could lose what it is given.
 func Create(ctx context.Context, js jetstream.JetStream) error {
 	for _, config := range []jetstream.StreamConfig{
-		// No direct get on the log: a replica could answer from stale data.
 		{Name: LogStream, Subjects: []string{LogSubjects}, DenyDelete: true, DenyPurge: true},
-		{Name: BlobStream, Subjects: []string{BlobSubject}, AllowDirect: true},
+		// Any replica answers a direct get, even one that has not got the message yet.
+		{Name: BlobStream, Subjects: []string{BlobSubject}, AllowDirect: Replicas(js) == 1},
 	} {
-		config.Storage, config.Discard = jetstream.FileStorage, jetstream.DiscardNew
-		if _, err := js.CreateStream(ctx, config); err != nil {
-			return fmt.Errorf("create stream %s: %w", config.Name, err)
+		if err := ensure(ctx, js, config); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-const (
-	requestTimeout = 5 * time.Second
-	retryPause     = 50 * time.Millisecond
-	// patience outlasts a Raft election or a restart of the server.
-	patience = time.Minute
-)
-
-var errNotYet = errors.New("not yet visible")
-
-// persist repeats a request for as long as its outcome is unknown.
-func persist[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
-	for start := time.Now(); ; {
-		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
-		v, err := request(attempt)
-		cancel()
-		if !unanswered(err) {
-			return v, err
+// ensure makes a stream, or checks the one that is there. Operators may change
+// what does no harm, such as its placement or its greatest size.
+func ensure(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) error {
+	want.Storage, want.Discard, want.Replicas = jetstream.FileStorage, jetstream.DiscardNew, Replicas(js)
+	s, err := Persist(ctx, func(ctx context.Context) (jetstream.Stream, error) {
+		s, err := js.Stream(ctx, want.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return js.CreateStream(ctx, want)
 		}
-		if time.Since(start) > patience {
-			return v, problem.New(problem.Unavailable, "JetStream does not answer: %v", err).
-				WithHint("check that the server is running and that its disk is not full")
-		}
-		select {
-		case <-ctx.Done():
-			return v, context.Cause(ctx)
-		case <-time.After(retryPause):
-		}
+		return s, err
+	})
+	if err != nil {
+		return fmt.Errorf("create stream %s: %w", want.Name, explainFull(err))
 	}
+	if harm := harmful(s.CachedInfo().Config, want); harm != "" {
+		return problem.New(problem.Invalid, "the stream %s could lose data: %s", want.Name, harm).
+			WithHint("change it back with `nats stream edit`, then run `kraal audit verify`")
+	}
+	return nil
 }
 
-func unanswered(err error) bool {
-	for _, target := range []error{
-		errNotYet, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders,
-		nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse,
+// harmful names the first setting under which a stream would not keep Kraal's promises.
+func harmful(c, want jetstream.StreamConfig) string {
+	limited := c.MaxMsgs > 0 || c.MaxBytes > 0
+	for _, setting := range []struct {
+		set  bool
+		harm string
+	}{
+		{c.Storage != jetstream.FileStorage, "it is kept in memory"},
+		{c.Replicas < want.Replicas, fmt.Sprintf("it has %d of %d replicas", c.Replicas, want.Replicas)},
+		{c.PersistMode != jetstream.DefaultPersistMode, "persist_mode acknowledges before it writes"},
+		{c.NoAck, "no_ack hides what was not stored"},
+		{c.Retention != jetstream.LimitsPolicy, "its retention drops what has been read"},
+		{c.MaxAge > 0, "max_age drops old messages"},
+		{c.AllowMsgTTL, "allow_msg_ttl lets messages expire"},
+		{limited && c.Discard != jetstream.DiscardNew, "its discard policy drops old messages at its limit"},
+		{c.MaxMsgsPerSubject > 0 && want.MaxMsgsPerSubject == 0, "max_msgs_per_subject drops old messages"},
+		{c.AllowRollup && !want.AllowRollup, "allow_rollup_hdrs lets one message purge the rest"},
+		{c.AllowMsgSchedules, "allow_msg_schedules lets the server write to it"},
+		{c.Mirror != nil || len(c.Sources) > 0, "it copies from other streams"},
+		{c.SubjectTransform != nil || !slices.Equal(c.Subjects, want.Subjects), "it stores other subjects than Kraal's"},
+		{c.AllowDirect && c.Replicas > 1, "allow_direct lets a stale replica answer"},
 	} {
-		if errors.Is(err, target) {
-			return true
+		if setting.set {
+			return setting.harm
 		}
 	}
-	return false
-}
-
-// apiCode returns JetStream's code for err, or 0.
-func apiCode(err error) jetstream.ErrorCode {
-	if apiErr, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return apiErr.ErrorCode
-	}
-	return 0
-}
-
-// explainFull turns JetStream's refusals for lack of room into a problem.
-func explainFull(err error) error {
-	const accountLimit, serverLimit, streamLimit = 10002, 10023, 10077
-	switch apiCode(err) {
-	case accountLimit, serverLimit, streamLimit:
-		return problem.New(problem.Full, "JetStream cannot store any more: %v", err).
-			WithHint("free some disk space, or raise JetStream's storage limit")
-	}
-	return err
+	return ""
 }

@@ -37,20 +37,17 @@ func (d diverted) Publish(ctx context.Context, _ string, data []byte, options ..
 // UploadedBy reports whether b exists and every chunk of it is uploader's. It
 // checks them all, since a list of chunks may name anyone's.
 func (s *Blobs) UploadedBy(ctx context.Context, b events.Blob, uploader string) (bool, error) {
-	stream, err := s.handle(ctx)
-	if err != nil {
-		return false, err
-	}
 	errForeign := errors.New("the chunk is another's")
 	check := func(ctx context.Context, at uint64) error {
-		msg, err := persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return stream.GetMsg(ctx, max(at, 1)) })
+		msg, err := s.stream.message(ctx, chunkSize/2, max(at, 1))
 		if err == nil && (at == 0 || msg.Header.Get(UploaderHeader) != uploader) {
 			return errForeign
 		}
 		return err
 	}
 	var locations []uint64
-	if err = check(ctx, b.At); err == nil && b.Size > chunkSize {
+	err := check(ctx, b.At)
+	if err == nil && b.Size > chunkSize {
 		if err = errForeign; b.Size <= maxUpload {
 			locations, err = s.Locations(ctx, b)
 		}

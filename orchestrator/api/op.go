@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kraal/kraal/internal/problem"
 )
@@ -25,9 +26,11 @@ const (
 	Agent   Role = "agent"
 	Worker  Role = "worker"
 	Auditor Role = "auditor"
+	// Node is the role of servers, the only one that may write the log. No token has it.
+	Node Role = "node"
 )
 
-// Roles lists every role.
+// Roles lists every role that a token can have.
 func Roles() []Role { return []Role{Admin, Agent, Worker, Auditor} }
 
 // Validate refuses a word that is no role.
@@ -38,7 +41,7 @@ func (r Role) Validate() error {
 	return nil
 }
 
-// Access is the least that a caller must be. An admin may do anything.
+// Access is the least that a caller must be. An admin may do all that people and workers do.
 type Access int
 
 // The levels of access.
@@ -48,17 +51,21 @@ const (
 	Readers         // likewise, or an auditor
 	Auditors        // an auditor
 	Workers         // a worker
+	Nodes           // a node, and not even an admin
 )
 
 // Allows reports whether a role has this access.
 func (a Access) Allows(role Role) bool {
+	if a == Nodes {
+		return role == Node
+	}
 	return role == Admin || slices.Contains([][]Role{Admins: nil, Agents: {Agent}, Readers: {Agent, Auditor}, Auditors: {Auditor}, Workers: {Worker}}[a], role)
 }
 
 // Caller is who sent a command.
 type Caller struct {
-	Role Role
-	Name string
+	Role Role   `json:"role"`
+	Name string `json:"name"`
 }
 
 // Actor is how events name the caller: an admin by name, others as role:name.
@@ -86,9 +93,13 @@ const (
 	ReasonHeader  = "Kraal-Reason"  // URL-escaped
 	AliasHeader   = "Kraal-Alias"   // tells apart the workers that share a token
 	RawHeader     = "Kraal-Raw"     // asks for a Piece's bytes in place of its JSON
+	PulseHeader   = "Kraal-Pulse"   // asks for an empty part of the reply every Pulse
 	ErrorHeader   = "Kraal-Error"   // the reply's body is an Error with this code
 	MoreHeader    = "Kraal-More"    // the reply goes on in the next message
 )
+
+// Pulse is how often a server that is asked to says that a reply is still to come.
+const Pulse = 400 * time.Millisecond
 
 // Subject returns the subject on which c calls the named operation.
 func (c Caller) Subject(op string) string {

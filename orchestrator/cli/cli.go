@@ -51,6 +51,7 @@ type app struct {
 	extensions          []extension.Extension
 	data, server, creds string
 	ca                  string
+	role                api.Role // to call as, if the credentials do not say
 	agent, reason       string
 	sandbox             string
 
@@ -96,7 +97,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.data, "data", "", "the data `folder` (default $KRAAL_DATA, or kraal in the XDG data folder)")
-	flags.StringVar(&a.server, "server", "", "the `URL` of a server on another machine")
+	flags.StringVar(&a.server, "server", "", "the `URL` of a server on another machine, or a cluster's, with commas between them")
 	flags.StringVar(&a.creds, "creds", "", "a `file` with a token or a key (default $KRAAL_TOKEN, or the data folder's key)")
 	flags.StringVar(&a.ca, "ca", "", "a PEM `file` of the authority that signed the server's certificate (default the system's)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -33,18 +31,15 @@ func (a *app) connect() (_ *orchestrator.Client, err error) {
 	if a.client != nil {
 		return a.client, nil
 	}
-	options := orchestrator.Options{Data: a.data, Server: a.server, Creds: a.creds}
+	options := orchestrator.Options{Data: a.data, Server: a.server, Creds: a.creds, Role: a.role}
 	var connected atomic.Bool
 	defer connected.Store(true)
 	options.Start = func() error { return a.startServer(connected.Load()) }
 	if a.creds == "" {
 		options.Token = os.Getenv(tokenVariable)
 	}
-	if a.ca != "" {
-		options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-		if pem, err := os.ReadFile(a.ca); err != nil || !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, problem.New(problem.Invalid, "cannot use --ca: %v", cmp.Or(err, errors.New("it holds no certificate"))).WithHint("give a PEM file")
-		}
+	if options.TLS, err = datadir.Authority(a.ca); err != nil {
+		return nil, err
 	}
 	if err := a.replacePassive(); err != nil {
 		return nil, err
@@ -83,13 +78,6 @@ func (a *app) tokenAgent() string {
 		return ""
 	}
 	return creds.Name
-}
-
-// defaultTo makes a role's key in dir the credentials, unless others were given.
-func (a *app) defaultTo(dir datadir.Dir, role api.Role) {
-	if a.creds == "" && os.Getenv(tokenVariable) == "" {
-		a.creds = dir.Credentials(role)
-	}
 }
 
 // settings returns the data folder, and its settings under this invocation's flags.
@@ -186,19 +174,9 @@ func (a *app) startServer(again bool) error {
 
 // stopServer asks a server to stop, and reports whether it is gone.
 func (a *app) stopServer(ctx context.Context, dir datadir.Dir, server *datadir.Server, request api.StopRequest) (bool, error) {
-	options := orchestrator.Options{Data: string(dir), Server: server.URL, Creds: a.creds}
-	if server.Passive {
-		options.Creds = "" // whoever may start a server on the folder may replace this one
-	}
-	client, err := orchestrator.Connect(options)
-	if err == nil {
-		defer client.Close()
-		asking, cancel := context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-		var stopping bool
-		if stopping, err = orchestrator.Call(asking, client, api.StopServer, request); err == nil && !stopping {
-			return false, nil
-		}
+	stopping, err := a.askToStop(ctx, dir, server, request)
+	if err == nil && !stopping {
+		return false, nil
 	}
 	isOld := func(now *datadir.Server) bool { return now != nil && now.PID == server.PID }
 	if now, _, lookErr := dir.Server(); err != nil && isOld(now) { // and not just leaving of itself
@@ -206,6 +184,24 @@ func (a *app) stopServer(ctx context.Context, dir datadir.Dir, server *datadir.S
 	}
 	_, err = awaitServer(dir, func(now *datadir.Server, held bool) bool { return !held || now != nil && !isOld(now) })
 	return err == nil, err
+}
+
+func (a *app) askToStop(ctx context.Context, dir datadir.Dir, server *datadir.Server, request api.StopRequest) (stopping bool, err error) {
+	if server.Clustered { // only the leader would hear a request
+		return true, syscall.Kill(server.PID, syscall.SIGTERM)
+	}
+	options := orchestrator.Options{Data: string(dir), Server: server.URL, Creds: a.creds}
+	if server.Passive {
+		options.Creds = "" // whoever may start a server on the folder may replace this one
+	}
+	client, err := orchestrator.Connect(options)
+	if err != nil {
+		return false, err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	return orchestrator.Call(ctx, client, api.StopServer, request)
 }
 
 // environment digests all that a server takes from where it is started.
@@ -222,7 +218,7 @@ func environment(settings node.Settings) string {
 			_, _ = fmt.Fprintln(hash, node.Version(), info.Size())
 		}
 	}
-	settings.Listen, settings.HTTP, settings.Slots = "", "", 0 // no job can tell
+	settings.Listen, settings.HTTP, settings.ConsoleURL, settings.Slots = "", "", "", 0 // no job can tell
 	_, _ = fmt.Fprintln(hash, settings)
 	return hex.EncodeToString(hash.Sum(nil))
 }
@@ -242,7 +238,7 @@ func (a *app) connectForWork(ctx context.Context) (*orchestrator.Client, error) 
 		return nil, err
 	}
 	server, _, err := dir.Server()
-	if err != nil || server == nil || server.Passive || server.Environment == environment(settings) {
+	if err != nil || server == nil || server.Passive || server.Clustered || server.Environment == environment(settings) {
 		return a.connect()
 	}
 	why := "was started by `kraal serve`"

@@ -46,16 +46,14 @@ func (a *app) serveCommand() *cobra.Command {
 		flags              node.Settings
 		automatic, passive bool
 	)
-	cmd := a.command("serve", "Run the server and a worker, until it is told to stop", "kraal serve --slots 16",
+	cmd := a.command("serve", "Run the server and a worker, until it is told to stop", "kraal serve --slots 16\nkraal serve --server nats://a,nats://b,nats://c --creds node.creds",
 		func(ctx context.Context, _ []string) error {
-			if a.server != "" {
-				return usagef("serve runs its own NATS server, and takes no --server")
-			}
 			dir, settings, err := a.settings()
 			if err != nil {
 				return err
 			}
 			config := node.Config{Data: string(dir), Settings: settings, Automatic: automatic, Passive: passive, Environment: environment(settings), Logger: a.logger()}
+			config.Server, config.Creds, config.CA = a.server, a.creds, a.ca
 			config.Extensions, config.Settings.HTTP = a.extensions, cmp.Or(flags.HTTP, settings.HTTP)
 			config.Settings.Listen, config.Settings.Slots = cmp.Or(flags.Listen, settings.Listen), cmp.Or(flags.Slots, settings.Slots)
 			return a.serve(untilSignal(ctx), dir, config)
@@ -113,7 +111,7 @@ func (a *app) workerCommand() *cobra.Command {
 			if config.Slots < 0 {
 				return usagef("--slots cannot be negative")
 			}
-			a.defaultTo(dir, api.Worker)
+			a.role = api.Worker
 			client, err := a.connect()
 			if err != nil {
 				return err

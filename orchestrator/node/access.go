@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"net"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/kraal/kraal/events/embedded"
@@ -15,35 +16,37 @@ import (
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
 )
 
-// nodeRole is the role of the node's own connection, the only one that may write the log.
-const nodeRole api.Role = "node"
-
-// users returns the holders of the data folder's keys, who may call under any name.
-func users(dir datadir.Dir) ([]embedded.User, error) {
-	var all []embedded.User
-	for _, role := range []api.Role{nodeRole, api.Admin, api.Worker, api.Agent} {
-		creds, err := dir.EnsureCredentials(role)
+// users returns the holders of the data folder's keys.
+func (n *Node) users() (all []embedded.User, _ error) {
+	for _, role := range []api.Role{api.Node, api.Admin, api.Worker, api.Agent} {
+		creds, err := datadir.EnsureCredentials(n.dir.Credentials(role), datadir.Credentials{Role: role})
 		if err != nil {
 			return nil, err
 		}
-		user := forRole(role, embedded.User{Publish: []string{role.Subjects(), role.StoreSubjects()}, Subscribe: []string{role.Inbox() + ".>"}})
-		switch role {
-		case nodeRole:
-			user = embedded.User{Publish: []string{">"}, Subscribe: []string{">"}}
-		case api.Admin: // this key lies beside the node's, so nothing is gained by relaying for it
-			user.Publish = append(user.Publish, stream.BlobSubject,
-				"$JS.API.STREAM.INFO."+stream.BlobStream, "$JS.API.DIRECT.GET."+stream.BlobStream,
-				"$JS.API.STREAM.INFO."+stream.LogStream, "$JS.API.STREAM.MSG.GET."+stream.LogStream,
-				"$JS.API.CONSUMER.CREATE."+stream.LogStream+".>",
-				"$JS.API.CONSUMER.INFO."+stream.LogStream+".*",
-				"$JS.API.CONSUMER.MSG.NEXT."+stream.LogStream+".*",
-				"$JS.API.CONSUMER.DELETE."+stream.LogStream+".*",
-			)
+		user := keyHolder(creds)
+		if role == api.Admin && n.config.Passive {
+			user.Publish = slices.DeleteFunc(user.Publish, func(subject string) bool { return subject == stream.BlobSubject })
 		}
-		user.PublicKey = creds.Public
 		all = append(all, user)
 	}
 	return all, nil
+}
+
+// keyHolder returns what is open to the holders of a key, who may call under any name.
+func keyHolder(key datadir.Credentials) embedded.User {
+	role := key.Role
+	if role == api.Node {
+		return embedded.User{PublicKey: key.Public, Publish: []string{">"}, Subscribe: []string{">"}}
+	}
+	user := forRole(role, embedded.User{PublicKey: key.Public, Publish: []string{role.Subjects(), role.StoreSubjects()}, Subscribe: []string{role.Inbox() + ".>"}})
+	if role == api.Admin && !key.Relayed { // this key lies beside the node's, so nothing is gained by relaying for it
+		user.Publish = append(user.Publish, stream.BlobSubject,
+			"$JS.API.STREAM.INFO."+stream.BlobStream, "$JS.API.DIRECT.GET."+stream.BlobStream,
+			"$JS.API.STREAM.INFO."+stream.LogStream, "$JS.API.STREAM.MSG.GET."+stream.LogStream,
+			"$JS.API.CONSUMER.CREATE."+stream.LogStream+".>", "$JS.API.CONSUMER.MSG.NEXT."+stream.LogStream+".*",
+		)
+	}
+	return user
 }
 
 // forRole adds the subjects that are open to all in a role.
@@ -81,6 +84,12 @@ func (n *Node) admit(token string) (embedded.User, bool) {
 		user.Publish, user.Subscribe = append(user.Publish, api.IntakePrefix+session.Name), append(user.Subscribe, api.NoticePrefix+session.Name)
 	}
 	return user, true
+}
+
+// openToTokens admits the holders of tokens to a node that has no intake.
+func (n *Node) openToTokens(context.Context) error {
+	close(n.serving)
+	return nil
 }
 
 // TLSSettings name a certificate chain and its key, as PEM files. A relative

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/internal/userfile"
+	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
@@ -28,7 +29,32 @@ type host struct {
 	roomy atomic.Int64 // when the disk last had room, in Unix milliseconds
 }
 
-func (h *host) Stop() { h.node.stop(errAsked) }
+func (h *host) Stop() error {
+	if h.node.clustered() {
+		return problem.New(problem.Invalid, "a cluster has no one server to stop").WithHint("run `kraal shutdown` on each node's data folder")
+	}
+	h.node.stop(errAsked)
+	return nil
+}
+
+func (h *host) Leading() bool { return h.node.leading() }
+
+func (h *host) Describe() api.NodeInfo { return h.node.describe() }
+
+func (h *host) CatchUp(ctx context.Context) error {
+	if h.Leading() {
+		return nil
+	}
+	end, err := orchestrator.Call(ctx, h.node.peer, api.ReportNode, h.Describe())
+	if err != nil {
+		return err
+	}
+	return h.node.projection.AwaitEvent(ctx, end)
+}
+
+func (h *host) Forward(ctx context.Context, call api.Forwarded) (json.RawMessage, error) {
+	return orchestrator.Call(ctx, h.node.peer, api.Op[api.Forwarded, json.RawMessage](api.Forward), call)
+}
 
 func (h *host) Room() error {
 	const trustedFor = 100 // milliseconds

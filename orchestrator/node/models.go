@@ -41,7 +41,7 @@ func (n *Node) serveModels(s *service.Service, settings ModelSettings, providers
 			return near, err
 		})
 	}
-	n.background(func(ctx context.Context) error {
+	n.whileLeading(func(ctx context.Context) error {
 		for hours := time.Tick(time.Hour); ; { // and at once, since few servers run for an hour
 			if err := s.DreamDaily(ctx, settings.Dreaming); err != nil && ctx.Err() == nil {
 				n.config.Logger.Warn("cannot start the daily dreams", "error", err)

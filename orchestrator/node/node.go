@@ -1,6 +1,7 @@
 // Package node is a whole Kraal server: JetStream, the leader, the operations
-// and a worker, on one data folder. `kraal serve` is a node, and any Go program
-// can embed one. It holds the settings and the wiring, and no rules.
+// and a worker, on one data folder. On external NATS, several nodes share one
+// log and take turns to lead. `kraal serve` is a node, and any Go program can
+// embed one. It holds the settings and the wiring, and no rules.
 package node
 
 import (
@@ -10,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/kraal/kraal/orchestrator/extension"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
@@ -19,6 +21,10 @@ import (
 type Config struct {
 	// Data is the data folder, found as by orchestrator.Options.
 	Data string
+	// Server makes the node one of a cluster's: the URLs of external NATS, with
+	// commas between them. Creds is its credentials file, and CA a PEM file of
+	// whom to trust. The data folder remembers all three.
+	Server, Creds, CA string
 	// Settings are usually those of ReadSettings.
 	Settings Settings
 	// Automatic makes the node stop soon after it has no clients and no work.
@@ -32,6 +38,8 @@ type Config struct {
 	// Extensions are those that operators may enable.
 	Extensions []extension.Extension
 	Logger     *slog.Logger
+	// Clock gives the leader the time. The default is time.Now.
+	Clock func() time.Time
 }
 
 // Node is a running server.
@@ -52,6 +60,25 @@ var errAsked = errors.New("asked to stop")
 // Start returns once the node is ready for clients. The context bounds only the
 // start; the node then runs until Close, until a client stops it, or until it fails.
 func Start(ctx context.Context, config Config) (*Node, error) {
+	return start(ctx, config, (*Node).steps)
+}
+
+// withStore calls do with a node that has JetStream and its streams, and nothing else.
+func withStore(ctx context.Context, config Config, do func(*Node) error) error {
+	config.Settings.Listen = ""
+	n, err := start(ctx, config, func(n *Node) []step {
+		return []step{n.startJetStream, func(context.Context) error { return do(n) }}
+	})
+	if err != nil {
+		return err
+	}
+	return n.Close()
+}
+
+// step starts one part of a node.
+type step = func(context.Context) error
+
+func start(ctx context.Context, config Config, steps func(*Node) []step) (*Node, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	dir, err := datadir.Find(config.Data)
 	if err != nil {
@@ -69,8 +96,8 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config, dir: dir, done: make(chan struct{})}
 	n.serving = make(chan struct{})
 	n.stopping, n.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	for _, start := range n.steps() {
-		if err := start(ctx); err != nil {
+	for _, step := range steps(n) {
+		if err := step(ctx); err != nil {
 			n.stop(err)
 			return nil, errors.Join(err, n.unwind())
 		}
@@ -87,18 +114,23 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 }
 
 // steps returns what starts the node, in order.
-func (n *Node) steps() []func(context.Context) error {
+func (n *Node) steps() []step {
 	if n.config.Passive {
-		return []func(context.Context) error{n.secure, n.startJetStream, n.startLeader, n.startService, n.openToTokens, n.announce}
+		return []step{n.secure, n.startJetStream, n.startLeader, n.startService, n.openToTokens, n.announce}
 	}
-	return []func(context.Context) error{
+	return []step{
 		n.secure, n.startJetStream, n.startLeader, func(ctx context.Context) error { return n.startSeals(ctx, n.config.Settings.Seals) },
-		n.startService, n.installShipped, n.startMessaging, n.startWorker, n.startHTTP, n.announce,
+		n.joinPeers, n.startService, n.installShipped, n.startMessaging, n.startWorker, n.startHTTP, n.announce,
 	}
 }
 
 // URL returns the node's NATS address.
-func (n *Node) URL() string { return n.server.URL() }
+func (n *Node) URL() string {
+	if n.clustered() {
+		return n.cluster.Server
+	}
+	return n.server.URL()
+}
 
 // Wait returns once the node has stopped, with the reason if it failed.
 func (n *Node) Wait() error {
@@ -147,7 +179,7 @@ func (n *Node) announce(context.Context) error {
 		n.background(n.stopWhenIdle)
 	}
 	return n.dir.Announce(datadir.Server{
-		URL: n.URL(), HTTP: n.httpURL, Certificate: n.certificate, PID: os.Getpid(),
+		URL: n.URL(), HTTP: n.httpURL, Certificate: n.certificate, PID: os.Getpid(), Clustered: n.clustered(),
 		Automatic: n.config.Automatic, Passive: n.config.Passive, Environment: n.config.Environment, Sandbox: n.config.Settings.Sandbox,
 	})
 }

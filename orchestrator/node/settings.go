@@ -15,8 +15,10 @@ import (
 
 // Settings is kraal.yaml. A zero field takes its default; docs/settings.md has them all.
 type Settings struct {
+	Name           string      `yaml:"name"`
 	Listen         string      `yaml:"listen"`
 	HTTP           string      `yaml:"http"`
+	ConsoleURL     string      `yaml:"console_url"`
 	TLS            TLSSettings `yaml:"tls"`
 	AllowPlainText bool        `yaml:"allow_plain_text"`
 	MaxRate        int         `yaml:"max_rate"`

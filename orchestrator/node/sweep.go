@@ -17,7 +17,7 @@ import (
 // short. A file's time says when it last did, since few servers run for a day.
 func (n *Node) sweepDaily(s *service.Service) {
 	stamp := filepath.Join(string(n.dir), "swept")
-	n.background(func(ctx context.Context) error {
+	n.whileLeading(func(ctx context.Context) error {
 		for {
 			last, err := os.Stat(stamp)
 			if err == nil {
@@ -41,7 +41,7 @@ func (n *Node) sweepDaily(s *service.Service) {
 }
 
 func sweepAll(ctx context.Context, s *service.Service) error {
-	call := service.Call{Caller: api.Caller{Role: api.Admin, Name: leader.Actor}}
+	call := service.Call{ForLeader: true, Caller: api.Caller{Role: api.Admin, Name: leader.Actor}}
 	for request := ""; ; request = `{"continue": true}` {
 		reply, err := s.Call(ctx, call, api.Sweep.Name, []byte(request))
 		if swept, _ := reply.(api.Swept); err != nil || !swept.More {

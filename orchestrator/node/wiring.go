@@ -1,11 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"encoding/json"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -33,13 +32,18 @@ import (
 type parts struct {
 	tls         *tls.Config // nil without TLS
 	certificate []byte
-	server      *embedded.Server
+	cluster     datadir.Cluster
+	server      *embedded.Server // nil in a cluster
+	creds       datadir.Credentials
 	name        string // the same at every start on this data folder
 	conn        *nats.Conn
 	js          jetstream.JetStream
 	projection  *projection.Projection
 	leader      *leader.Leader
-	extensions  *extension.Host // find their adapters with extension.Adapters
+	seat        *leader.Seat // in a cluster
+	office      office
+	peer        *orchestrator.Client // with which a standby calls the leader
+	extensions  *extension.Host      // find their adapters with extension.Adapters
 	httpURL     string
 	httpOpen    atomic.Int64 // connections
 	httpEver    atomic.Uint64
@@ -47,35 +51,52 @@ type parts struct {
 	serving     chan struct{} // closed once the service is ready
 }
 
-func (n *Node) startJetStream(ctx context.Context) (err error) {
+func (n *Node) startJetStream(ctx context.Context) error {
+	release, err := n.dir.Take(ctx)
+	if err != nil {
+		return err
+	}
+	n.onClose(release)
+	if err := n.findCluster(); err != nil {
+		return err
+	} else if n.clustered() {
+		err = n.dialCluster()
+	} else {
+		err = n.embed(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	n.onClose(n.disconnect)
+	n.name = cmp.Or(n.config.Settings.Name, n.name)
+	if n.js, err = jetstream.New(n.conn); err != nil {
+		return err
+	}
+	if err := stream.Create(ctx, n.js); err != nil || !n.clustered() {
+		return err
+	}
+	return n.dir.Join(n.cluster)
+}
+
+// embed starts a NATS server in this process, and connects to it.
+func (n *Node) embed(ctx context.Context) error {
+	users, err := n.users()
+	if err != nil {
+		return err
+	}
 	n.server, err = embedded.Start(ctx, embedded.Config{
-		Dir: string(n.dir), Lock: n.dir.Lock(), Listen: n.config.Settings.Listen, Logger: n.config.Logger,
-		TLS: n.tls, Token: n.admit,
-		Users: func() ([]embedded.User, error) {
-			if err := n.dir.Withdraw(); err != nil {
-				return nil, err
-			}
-			return users(n.dir)
-		},
+		Dir: string(n.dir), Listen: n.config.Settings.Listen, Logger: n.config.Logger, TLS: n.tls, Token: n.admit, Users: users,
 	})
 	if err != nil {
 		return err
 	}
 	n.onClose(n.server.Close)
-	creds, err := datadir.ReadCredentials(n.dir.Credentials(nodeRole))
-	if err != nil {
+	if n.creds, err = datadir.ReadCredentials(n.dir.Credentials(api.Node)); err != nil {
 		return err
 	}
-	n.name = "node-" + strings.ToLower(creds.Public[len(creds.Public)-6:])
-	options := append(creds.Options(), nats.InProcessServer(n.server), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))
-	if n.conn, err = nats.Connect("", options...); err != nil {
-		return err
-	}
-	n.onClose(n.disconnect)
-	if n.js, err = jetstream.New(n.conn); err != nil {
-		return err
-	}
-	return stream.Create(ctx, n.js)
+	n.name = "node-" + strings.ToLower(n.creds.Public[len(n.creds.Public)-6:])
+	n.conn, err = nats.Connect("", append(n.creds.Options(), nats.InProcessServer(n.server), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))...)
+	return err
 }
 
 // disconnect first lets the intake store the requests that it has been sent.
@@ -89,53 +110,12 @@ func (n *Node) disconnect() error {
 	return nil
 }
 
-func (n *Node) startLeader(ctx context.Context) (err error) {
-	schema := api.NewSchema()
-	log := stream.NewLog(n.js, schema)
-	if n.config.Passive {
-		log = stream.NewLog(unwritable{n.js}, schema)
-	}
-	if n.projection, err = projection.Open(ctx, log, n.dir.Index(), n.config.Logger); err != nil {
-		return err
-	}
-	n.onClose(n.projection.Close)
-	n.background(func(ctx context.Context) error { n.projection.Run(ctx); return nil })
-	n.leader = leader.New(leader.Config{
-		Log: log, Schema: schema, Projection: n.projection, Rules: n.config.Settings.rules(),
-		Revoked: func(worker string, claim api.ClaimID) {
-			if data, err := json.Marshal(claim); err == nil {
-				_ = n.conn.Publish(api.RevokedSubject(worker), data) // or it learns at its next renewal
-			}
-		},
-	})
-	if n.config.Passive {
-		if err = n.projection.CatchUp(ctx); err == nil {
-			n.background(func(ctx context.Context) error { return n.leader.Run(ctx, func() {}) })
-		}
-		return err
-	}
-	leading, lead := context.WithCancel(ctx)
-	defer lead()
-	n.background(func(ctx context.Context) error { return n.leader.Run(ctx, lead) })
-	select {
-	case <-leading.Done():
-		return ctx.Err()
-	case <-n.stopping.Done():
-		return context.Cause(n.stopping)
-	}
-}
-
 func (n *Node) startService(ctx context.Context) error {
-	const keyName = "secrets.key"
-	err := n.dir.EnsureKey(keyName, func() ([]byte, error) {
+	key, err := n.ensureKey(ctx, "secrets.key", func() ([]byte, error) {
 		key := make([]byte, secrets.KeySize)
 		_, err := rand.Read(key)
 		return key, err
 	})
-	if err != nil {
-		return err
-	}
-	key, err := os.ReadFile(n.dir.Key(keyName))
 	if err != nil {
 		return err
 	}
@@ -157,11 +137,28 @@ func (n *Node) startService(ctx context.Context) error {
 		n.serveModels(operations, n.config.Settings.Models, ModelProviders(n.extensions))
 		n.sweepDaily(operations)
 	}
-	served, err := front.ServeNATS(n.conn, operations)
-	if err == nil {
-		n.onClose(served.Close)
+	return n.serveCommands()
+}
+
+// serveCommands answers NATS clients whenever the node leads.
+func (n *Node) serveCommands() error {
+	if !n.clustered() {
+		served, err := front.ServeNATS(n.conn, n.service)
+		if err == nil {
+			n.onClose(served.Close)
+		}
+		return err
 	}
-	return err
+	n.background(n.reportToLeader)
+	n.whileLeading(func(ctx context.Context) error {
+		served, err := front.ServeNATS(n.conn, n.service)
+		if err != nil {
+			return err
+		}
+		<-ctx.Done()
+		return served.Close()
+	})
+	return nil
 }
 
 // trustSelf returns nil if the node has no TLS.
@@ -174,6 +171,9 @@ func (n *Node) trustSelf() *tls.Config {
 
 // connect returns a client of this node, before it is announced.
 func (n *Node) connect(role api.Role) (*orchestrator.Client, error) {
+	if n.clustered() {
+		return orchestrator.Connect(orchestrator.Options{Data: string(n.dir), Role: role})
+	}
 	return orchestrator.Connect(orchestrator.Options{Data: string(n.dir), Server: n.URL(), Creds: n.dir.Credentials(role), TLS: n.trustSelf()})
 }
 

@@ -2,7 +2,6 @@
 package streamtest
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -27,13 +26,8 @@ func JetStream(t testing.TB) jetstream.JetStream {
 	check(err)
 	public, err := key.PublicKey()
 	check(err)
-	dir, all := t.TempDir(), []string{">"}
-	server, err := embedded.Start(t.Context(), embedded.Config{
-		Dir: dir, Lock: filepath.Join(dir, "lock"),
-		Users: func() ([]embedded.User, error) {
-			return []embedded.User{{PublicKey: public, Publish: all, Subscribe: all}}, nil
-		},
-	})
+	all := []string{">"}
+	server, err := embedded.Start(t.Context(), embedded.Config{Dir: t.TempDir(), Users: []embedded.User{{PublicKey: public, Publish: all, Subscribe: all}}})
 	check(err)
 	t.Cleanup(func() { check(server.Close()) })
 	conn, err := nats.Connect(server.URL(), nats.Nkey(public, key.Sign))

@@ -17,14 +17,27 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
-// Credentials admit a client in one role. Those of a data folder are an NKey,
-// which signs the server's challenge and so is never sent. Others are a token.
+// Credentials admit a client in one role. Kraal's keys are NKeys, which sign the
+// server's challenge and so are never sent. The others are a token; NATS's own
+// credentials, whose role is up to their permissions; and none at all.
 type Credentials struct {
 	Role   api.Role `json:"role"`
 	Public string   `json:"public"`
 	Seed   string   `json:"seed"`
-	Token  string   `json:"-"`
-	Name   string   `json:"-"` // the token's
+	// Relayed marks an admin's key that reaches JetStream only through a node.
+	Relayed bool `json:"relayed,omitempty"`
+	// Issuer, in a cluster's key for nodes, signs for the holders of tokens.
+	Issuer *Issuer `json:"issuer,omitempty"`
+
+	Token string `json:"-"`
+	Name  string `json:"-"` // the token's
+	JWT   string `json:"-"`
+}
+
+// Issuer is the key with which nodes admit clients to an account of external NATS.
+type Issuer struct {
+	Account string `json:"account"`
+	Seed    string `json:"seed"`
 }
 
 // TokenCredentials returns the credentials that a token is.
@@ -46,10 +59,14 @@ func ReadCredentials(path string) (c Credentials, err error) {
 	if err == nil {
 		data, err = userfile.Text(data)
 	}
-	if err == nil && !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
-		return TokenCredentials(string(data))
-	} else if err == nil {
+	switch {
+	case err != nil:
+	case bytes.Contains(data, []byte("BEGIN NATS USER JWT")):
+		c, err = natsCredentials(data)
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
 		err = json.Unmarshal(data, &c)
+	default:
+		return TokenCredentials(string(data))
 	}
 	if err == nil {
 		_, err = nkeys.FromSeed([]byte(c.Seed))
@@ -61,34 +78,49 @@ func ReadCredentials(path string) (c Credentials, err error) {
 	return c, nil
 }
 
-// EnsureCredentials returns a role's credentials, and makes them the first time.
-func (d Dir) EnsureCredentials(role api.Role) (Credentials, error) {
-	err := d.EnsureKey(string(role)+".creds", func() ([]byte, error) {
+func natsCredentials(data []byte) (Credentials, error) {
+	key, err := nkeys.ParseDecoratedUserNKey(data)
+	if err != nil {
+		return Credentials{}, err
+	}
+	seed, seedErr := key.Seed()
+	jwt, err := nkeys.ParseDecoratedJWT(data)
+	return Credentials{JWT: jwt, Seed: string(seed)}, errors.Join(seedErr, err)
+}
+
+// EnsureCredentials returns the key in a file. The first time, it makes one like the model.
+func EnsureCredentials(path string, model Credentials) (Credentials, error) {
+	err := ensureFile(path, func() ([]byte, error) {
 		key, err := nkeys.CreateUser()
 		if err != nil {
 			return nil, err
 		}
 		public, publicErr := key.PublicKey()
 		seed, seedErr := key.Seed()
-		data, err := json.Marshal(Credentials{Role: role, Public: public, Seed: string(seed)})
+		model.Public, model.Seed = public, string(seed)
+		data, err := json.Marshal(model)
 		return data, errors.Join(publicErr, seedErr, err)
 	})
 	if err != nil {
 		return Credentials{}, err
 	}
-	return ReadCredentials(d.Credentials(role))
+	return ReadCredentials(path)
 }
 
 // EnsureKey stores what generate returns as a key, unless the key exists.
 func (d Dir) EnsureKey(name string, generate func() ([]byte, error)) error {
-	if _, err := os.Stat(d.Key(name)); !errors.Is(err, fs.ErrNotExist) {
+	return ensureFile(d.Key(name), generate)
+}
+
+func ensureFile(path string, generate func() ([]byte, error)) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	data, err := generate()
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(d.Key(name), data, 0o600)
+	return renameio.WriteFile(path, data, 0o600)
 }
 
 // Options make a NATS connection use these credentials, and their inbox.
@@ -96,11 +128,17 @@ func (c Credentials) Options() []nats.Option {
 	if c.Token != "" {
 		return []nats.Option{nats.CustomInboxPrefix(api.Caller{Role: c.Role, Name: c.Name}.Inbox()), nats.Token(c.Token)}
 	}
-	return []nats.Option{nats.CustomInboxPrefix(c.Role.Inbox()), nats.Nkey(c.Public, func(nonce []byte) ([]byte, error) {
+	options := []nats.Option{nats.CustomInboxPrefix(c.Role.Inbox())}
+	if c.JWT != "" {
+		return append(options, nats.UserJWTAndSeed(c.JWT, c.Seed))
+	} else if c.Seed == "" {
+		return options
+	}
+	return append(options, nats.Nkey(c.Public, func(nonce []byte) ([]byte, error) {
 		key, err := nkeys.FromSeed([]byte(c.Seed))
 		if err != nil {
 			return nil, err
 		}
 		return key.Sign(nonce)
-	})}
+	}))
 }

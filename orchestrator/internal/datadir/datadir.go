@@ -47,11 +47,21 @@ func (d Dir) Create() error {
 	return nil
 }
 
+func unusable(err error) error {
+	return problem.New(problem.Invalid, "cannot use the data folder: %v", err).WithHint("name another with --data")
+}
+
+// HasLog reports whether an embedded server has run in the folder.
+func (d Dir) HasLog() bool {
+	_, err := os.Stat(d.path("jetstream"))
+	return !errors.Is(err, fs.ErrNotExist) // whoever opens it reports any other fault
+}
+
 // CheckLog refuses a folder that holds no log. The key for seals is made after
 // the log, so a folder with that key has lost one.
 func (d Dir) CheckLog() error {
-	if _, err := os.Stat(d.path("jetstream")); !errors.Is(err, fs.ErrNotExist) {
-		return nil // whoever opens it reports any other fault
+	if d.HasLog() {
+		return nil
 	}
 	if _, err := os.Stat(d.Key(SealKey)); err == nil {
 		return problem.New(problem.Damaged, "the log has been cut away: %s has its keys, but no jetstream folder", d).WithHint("restore it from a backup")
@@ -108,6 +118,8 @@ type Server struct {
 	PID         int    `json:"pid"`
 	HTTP        string `json:"http,omitempty"`
 	Certificate []byte `json:"certificate,omitempty"` // if it uses TLS
+	// Clustered means that it is one of a cluster's nodes.
+	Clustered bool `json:"clustered,omitempty"`
 	// Automatic means that a command started it, and that it exits when idle.
 	Automatic bool `json:"automatic"`
 	// Passive means that it only reads, and that a command which needs more replaces it.
@@ -147,7 +159,7 @@ func (d Dir) Server() (ready *Server, held bool, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, false, nil
 	} else if err != nil {
-		return nil, false, problem.New(problem.Invalid, "cannot use the data folder: %v", err).WithHint("name another with --data")
+		return nil, false, unusable(err)
 	} else if free {
 		return nil, false, lock.Unlock()
 	}

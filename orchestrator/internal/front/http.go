@@ -65,7 +65,7 @@ func NewHTTP(config HTTPConfig) *HTTP {
 func (h *HTTP) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 	defer cancel()
-	if _, err := h.Service.Leader.Workers(ctx); err != nil {
+	if _, err := h.Service.Call(ctx, service.Call{Caller: api.Caller{Role: api.Admin}}, api.ListWorkers.Name, nil); err != nil {
 		refuse(w, http.StatusServiceUnavailable, problem.New(problem.Unavailable, "the server cannot take commands").WithHint("see its log"))
 		return
 	}
@@ -81,7 +81,10 @@ func (h *HTTP) guarded(route route) http.HandlerFunc {
 		if strings.EqualFold(scheme, "Bearer") {
 			session, err = h.Service.Authenticate(r.Context(), strings.TrimSpace(token))
 		}
-		if err != nil {
+		if err != nil && !problem.Is(err, problem.Forbidden) {
+			refuse(w, http.StatusServiceUnavailable, problem.New(problem.Unavailable, "the token cannot be checked: %v", err).WithHint("send the request again"))
+			return
+		} else if err != nil {
 			h.Logger.Warn("refused an HTTP client", "route", route.pattern, "from", r.RemoteAddr, "error", err)
 			w.Header().Set("WWW-Authenticate", `Bearer realm="kraal"`)
 			refuse(w, http.StatusUnauthorized, problem.From(err))

@@ -2,6 +2,7 @@ package front
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/kraal/kraal/events/stream"
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/service"
 )
@@ -29,64 +32,73 @@ const (
 
 // Intake turns published requests into jobs, in order.
 type Intake struct {
-	consumer jetstream.Consumer
-	service  *service.Service
-	logger   *slog.Logger
+	backlog jetstream.Stream
+	service *service.Service
+	logger  *slog.Logger
 }
 
 // OpenIntake makes the stream, where it does not exist, and stores what agents
-// publish for as long as the connection lasts.
+// publish for as long as the connection lasts. Any node may, whoever leads.
 func OpenIntake(ctx context.Context, js jetstream.JetStream, s *service.Service, logger *slog.Logger) (*Intake, error) {
-	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: IntakeStream, Subjects: []string{BacklogPrefix + "*"}, Retention: jetstream.WorkQueuePolicy,
-		MaxBytes: maxBacklog, MaxMsgsPerSubject: 100_000, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+	backlog, err := stream.Persist(ctx, func(ctx context.Context) (jetstream.Stream, error) {
+		return js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+			Name: IntakeStream, Subjects: []string{BacklogPrefix + "*"}, Retention: jetstream.WorkQueuePolicy, Replicas: stream.Replicas(js),
+			MaxBytes: maxBacklog, MaxMsgsPerSubject: 100_000, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+		})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("create stream %s: %w", IntakeStream, err)
 	}
-	// A new consumer starts at once with what the last one left unacknowledged.
-	const name = "intake"
-	_ = stream.DeleteConsumer(ctx, name) // if that fails for any reason but its absence, so does the next call
-	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: name, MemoryStorage: true})
-	if err != nil {
-		return nil, err
-	}
-	return &Intake{consumer, s, logger}, storePublished(js.Conn(), logger)
+	return &Intake{backlog, s, logger}, storePublished(js, logger)
 }
 
 // storePublished passes on the body of each request, and nothing else. JetStream
 // would acknowledge to any subject that an agent names, and obey its headers:
 // one agent's Nats-Msg-Id would make another's request a duplicate.
-func storePublished(conn *nats.Conn, logger *slog.Logger) error {
-	sub, err := conn.Subscribe(api.IntakePrefix+"*", func(msg *nats.Msg) {
-		agent := strings.TrimPrefix(msg.Subject, api.IntakePrefix)
-		if err := conn.Publish(BacklogPrefix+agent, msg.Data); err != nil {
+func storePublished(js jetstream.JetStream, logger *slog.Logger) error {
+	sub, err := js.Conn().QueueSubscribe(api.IntakePrefix+"*", "intake", func(msg *nats.Msg) {
+		agent, once := strings.TrimPrefix(msg.Subject, api.IntakePrefix), jetstream.WithMsgID(rand.Text())
+		_, err := stream.Persist(context.Background(), func(ctx context.Context) (*jetstream.PubAck, error) {
+			return js.Publish(ctx, BacklogPrefix+agent, msg.Data, once)
+		})
+		if err != nil {
 			logger.Error("a published job request is lost", "agent", agent, "error", err)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return errors.Join(sub.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, maxBacklog), conn.Flush())
+	return errors.Join(sub.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, maxBacklog), js.Conn().Flush())
 }
 
-// Run works until ctx ends.
+// Run works until ctx ends. Only the leader may.
 func (in *Intake) Run(ctx context.Context) error {
-	messages, err := in.consumer.Messages(jetstream.PullMaxMessages(32))
+	consumer, err := stream.Persist(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
+		// A new consumer starts at once with what the last one left unacknowledged.
+		const name = "intake"
+		if err := in.backlog.DeleteConsumer(ctx, name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return nil, err
+		}
+		return in.backlog.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: name, MemoryStorage: true})
+	})
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(32), jetstream.PullExpiry(4*time.Second))
 	if err != nil {
 		return err
 	}
 	defer messages.Stop()
-	for ctx.Err() == nil {
+	for {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
 		if err == nil {
 			err = in.take(ctx, msg)
 		}
 		if err != nil {
 			in.pause(ctx, err)
+			return problem.New(problem.Unavailable, "the intake needs a new consumer: %v", err)
 		}
 	}
-	return nil
 }
 
 func (in *Intake) take(ctx context.Context, msg jetstream.Msg) error {

@@ -65,9 +65,7 @@ func TestStoredRequestsBecomeOneJobEach(t *testing.T) {
 	k, ctx := start(t), t.Context()
 	k.Restart(func() { // only JetStream runs
 		key := must(datadir.ReadCredentials(filepath.Join(k.Config.Data, "keys", "node.creds")))(t)
-		server := must(embedded.Start(ctx, embedded.Config{Dir: k.Config.Data, Lock: filepath.Join(t.TempDir(), "lock"), Users: func() ([]embedded.User, error) {
-			return []embedded.User{{PublicKey: key.Public, Publish: []string{">"}, Subscribe: []string{">"}}}, nil
-		}}))(t)
+		server := must(embedded.Start(ctx, embedded.Config{Dir: k.Config.Data, Users: []embedded.User{{PublicKey: key.Public, Publish: []string{">"}, Subscribe: []string{">"}}}}))(t)
 		defer server.Close()
 		conn := must(nats.Connect(server.URL(), key.Options()...))(t)
 		defer conn.Close()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/leader"
 	"github.com/kraal/kraal/orchestrator/internal/service"
 )
 
@@ -28,7 +29,7 @@ type NATS struct {
 	calls   sync.WaitGroup
 }
 
-// ServeNATS answers commands on conn until Close.
+// ServeNATS answers commands on conn until Close. Of a cluster's nodes, only the leader may.
 func ServeNATS(conn *nats.Conn, s *service.Service) (f *NATS, err error) {
 	f = &NATS{conn: conn, service: s, stopped: make(chan struct{})}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
@@ -40,7 +41,7 @@ func ServeNATS(conn *nats.Conn, s *service.Service) (f *NATS, err error) {
 		return nil, err
 	}
 	f.sub.SetClosedHandler(func(string) { close(f.stopped) })
-	return f, conn.Flush()
+	return f, nil
 }
 
 // Close abandons the calls under way. Their senders resend to the next server.
@@ -51,7 +52,7 @@ func (f *NATS) Close() error {
 	}
 	<-f.stopped
 	f.calls.Wait()
-	return f.conn.Flush()
+	return nil
 }
 
 func (f *NATS) answer(msg *nats.Msg) {
@@ -59,8 +60,11 @@ func (f *NATS) answer(msg *nats.Msg) {
 	if err != nil || !caller.Owns(msg.Reply) {
 		return
 	}
-	response, err := f.service.Call(f.ctx, newCall(caller, msg.Header.Get), op, msg.Data)
-	if err != nil && f.ctx.Err() != nil {
+	call := newCall(caller, msg.Header.Get)
+	call.ForLeader = true
+	stop := f.reassure(msg)
+	response, err := f.service.Call(f.ctx, call, op, msg.Data)
+	if stop(); err != nil && f.ctx.Err() != nil || errors.Is(err, leader.ErrStandby) {
 		return
 	}
 	var body []byte

@@ -55,6 +55,8 @@ func TestEveryRoleAgainstEveryOperationOnEveryFront(t *testing.T) {
 				expected := problem.Forbidden
 				if allowed(access, role) {
 					expected = problem.Invalid
+				} else if access == "Nodes" && front == "HTTP" {
+					expected = problem.NotFound
 				}
 				want(t, fmt.Sprint(role, " calls ", name, " over ", front), code(invoke(t.Context(), name, json.RawMessage("{"))), expected)
 			}
@@ -72,8 +74,8 @@ func TestEveryRouteIsDocumentedAndGuarded(t *testing.T) {
 	access := map[string]string{
 		"POST /v1/jobs": "Agents", "POST /v1/uploads": "Agents", "POST /v1/packages": "Admins", "GET /v1/events": "Auditors", "GET /metrics": "Auditors",
 	}
-	for name := range operations {
-		want(t, name+" is documented", paths["/v1/"+name]["post"] != nil, true)
+	for name, level := range operations {
+		want(t, name+" is documented", paths["/v1/"+name]["post"] != nil, level != "Nodes")
 	}
 	var holders []holder
 	for _, role := range api.Roles() {

@@ -52,7 +52,8 @@ func (f *NATS) mayStore(caller api.Caller) error {
 // store, and has no lasting effect.
 func onlyReads(call string, body []byte) bool {
 	switch call {
-	case "STREAM.INFO." + stream.LogStream, "STREAM.MSG.GET." + stream.LogStream, "STREAM.INFO." + stream.BlobStream, "DIRECT.GET." + stream.BlobStream:
+	case "STREAM.INFO." + stream.LogStream, "STREAM.MSG.GET." + stream.LogStream, "STREAM.INFO." + stream.BlobStream,
+		"DIRECT.GET." + stream.BlobStream, "STREAM.MSG.GET." + stream.BlobStream:
 		return true
 	}
 	verb, _, _ := strings.Cut(call, "."+stream.LogStream+".")

@@ -9,6 +9,7 @@ package leader
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/kraal/kraal/events"
@@ -25,6 +26,7 @@ type Config struct {
 	Schema     *events.Schema
 	Projection *projection.Projection
 	Rules      core.Rules
+	Clock      func() time.Time // the default is time.Now
 	// Revoked is told of each claim that ended behind its worker's back. It
 	// must not block.
 	Revoked func(worker string, claim api.ClaimID)
@@ -40,10 +42,15 @@ type Leader struct {
 const maxRound = 1024
 
 // New returns a leader that has not taken over yet.
-func New(config Config) *Leader { return &Leader{config, make(chan *call, maxRound)} }
+func New(config Config) *Leader {
+	if config.Clock == nil {
+		config.Clock = time.Now
+	}
+	return &Leader{config, make(chan *call, maxRound)}
+}
 
 // Run takes over the log and leads until ctx ends, another node takes over, or
-// the log cannot be written. It calls ready once it has taken over.
+// the log is damaged. It calls ready whenever it has taken over.
 func (l *Leader) Run(ctx context.Context, ready func()) error {
 	for {
 		t, err := l.takeOver(ctx)
@@ -51,24 +58,24 @@ func (l *Leader) Run(ctx context.Context, ready func()) error {
 			ready()
 			err = t.run(ctx)
 		}
-		if !problem.Is(err, problem.Full) && !problem.Is(err, problem.Unavailable) {
+		if errors.Is(err, ErrStandby) || !problem.Is(err, problem.Full) && !problem.Is(err, problem.Unavailable) {
 			return err
 		}
 		// What was decided but not appended is gone with the term.
-		if err := l.refuse(ctx, err, time.Second); err != nil {
-			return err
+		pause, cancel := context.WithTimeout(ctx, time.Second)
+		_ = l.Refuse(pause, err)
+		if cancel(); ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 	}
 }
 
-// refuse answers every call with why, for a while.
-func (l *Leader) refuse(ctx context.Context, why error, pause time.Duration) error {
-	for over := time.After(pause); ; {
+// Refuse answers every call with why, until ctx ends.
+func (l *Leader) Refuse(ctx context.Context, why error) error {
+	for {
 		select {
 		case c := <-l.calls:
 			c.done <- why
-		case <-over:
-			return nil
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

@@ -3,11 +3,14 @@ package leader
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/core"
@@ -59,7 +62,7 @@ func (l *Leader) takeOver(ctx context.Context) (*term, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.now = time.Now()
+	t.now = t.Clock()
 	for _, job := range snapshot.Jobs {
 		t.changed(job) // a running job gets a fresh lease
 	}
@@ -75,7 +78,7 @@ func (t *term) run(ctx context.Context) (err error) {
 	defer alarm.Stop()
 	for err == nil {
 		if t.taken == 0 {
-			alarm.Reset(time.Until(t.nextAlarm()))
+			alarm.Reset(t.nextAlarm().Sub(t.Clock()))
 			select {
 			case <-ctx.Done():
 				return context.Cause(ctx)
@@ -95,7 +98,7 @@ func (t *term) round(ctx context.Context) error {
 	for range len(t.calls) {
 		t.take(<-t.calls)
 	}
-	t.now = time.Now()
+	t.now = t.Clock()
 	began := t.now
 	t.expireLeases()
 	t.wake()
@@ -119,7 +122,7 @@ func (t *term) round(ctx context.Context) error {
 				calls = nil
 			}
 		case err := <-committed:
-			if now := time.Now(); now.Sub(began) > api.Lease/3 {
+			if now := t.Clock(); now.Sub(began) > api.Lease/3 {
 				t.leases.renewAll(now) // the log stalled, and no renewal could get through
 			}
 			for _, job := range due.finished {
@@ -141,7 +144,7 @@ func (l *Leader) settle(due owed, err error) {
 }
 
 func (t *term) take(c *call) {
-	t.now = time.Now()
+	t.now = t.Clock()
 	t.wake() // first, so that no command sees a job that a timer has overtaken
 	if t.taken++; c.run(t, c) {
 		t.replies = append(t.replies, c)
@@ -231,8 +234,10 @@ func (t *term) cut() (frames []framed, err error) {
 
 func (l *Leader) commit(ctx context.Context, frames []framed) error {
 	for _, f := range frames {
-		if err := l.Log.Append(ctx, f.frame); err != nil {
-			return err
+		if err := l.Log.Append(ctx, f.frame); errors.Is(err, stream.ErrDeposed) {
+			return fmt.Errorf("%w: %w", ErrStandby, err)
+		} else if err != nil {
+			return cmp.Or(context.Cause(ctx), err)
 		}
 		if err := l.Projection.Commit(f.frame, f.head); err != nil {
 			return err

@@ -44,6 +44,9 @@ func (p *Projection) CatchUp(ctx context.Context) error {
 	return err
 }
 
+// Follow commits another node's frames as they come, until ctx ends.
+func (p *Projection) Follow(ctx context.Context) error { return p.log.Follow(ctx, p.head, p.Commit) }
+
 // Commit applies an acknowledged frame.
 func (p *Projection) Commit(f *events.Frame, head events.Head) error {
 	lag, err := p.apply(f, head)
@@ -86,6 +89,7 @@ func (p *Projection) apply(f *events.Frame, head events.Head) (lag int, err erro
 		}
 	}
 	p.head = head
+	p.signal(topic{})
 	for _, o := range p.observers {
 		o.Committed(f)
 	}

@@ -1,8 +1,11 @@
 package projection
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
-// topic is a job, or an agent's inbox.
+// topic is a job, an agent's inbox, or with neither, the whole log.
 type topic struct{ job, inbox string }
 
 type watch struct {
@@ -19,6 +22,11 @@ func (p *Projection) AwaitJob(ctx context.Context, id string, done func() (bool,
 // AwaitInbox is AwaitJob for an agent's notices.
 func (p *Projection) AwaitInbox(ctx context.Context, agent string, done func() (bool, error)) error {
 	return p.await(ctx, topic{inbox: agent}, done)
+}
+
+// AwaitEvent returns once the event seq has been applied.
+func (p *Projection) AwaitEvent(ctx context.Context, seq uint64) error {
+	return cmp.Or(p.await(ctx, topic{}, func() (bool, error) { return p.Head().Events >= seq, nil }), context.Cause(ctx))
 }
 
 func (p *Projection) await(ctx context.Context, t topic, done func() (bool, error)) error {

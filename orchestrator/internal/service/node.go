@@ -14,7 +14,7 @@ func (s *Service) serveNode() {
 			return !r.IfIdle || state.Totals[api.Running] == 0, nil
 		})
 		if stop {
-			s.Node.Stop()
+			err = s.Node.Stop()
 		}
 		return stop, err
 	})

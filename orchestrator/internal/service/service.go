@@ -45,7 +45,14 @@ type Node interface {
 	// Room refuses new work when the store is nearly full.
 	Room() error
 	// Stop begins to shut the node down.
-	Stop()
+	Stop() error
+	// Leading reports whether the projection has all that was ever acknowledged.
+	Leading() bool
+	// CatchUp returns once it has all that had been when it was called.
+	CatchUp(ctx context.Context) error
+	// Forward passes a call to the leader.
+	Forward(ctx context.Context, call api.Forwarded) (json.RawMessage, error)
+	Describe() api.NodeInfo
 }
 
 // Service is safe for concurrent use.
@@ -55,6 +62,7 @@ type Service struct {
 	sweeping   sync.Mutex
 	standings  sync.Map // by token id
 	allowances sync.Map // by caller
+	standbys   sync.Map // by name
 }
 
 // Operation describes an operation to a front.
@@ -66,7 +74,8 @@ type Operation struct {
 
 type operation struct {
 	Operation
-	call func(context.Context, Call, []byte) (any, error)
+	call  func(context.Context, Call, []byte) (any, error)
+	check func(request []byte) error
 }
 
 // New returns the service of every operation.
@@ -82,6 +91,7 @@ func New(config Config) *Service {
 	s.serveAudit()
 	s.serveSeals(s.Notary)
 	s.serveNode()
+	s.serveCluster()
 	s.serveFiles()
 	s.serveTokens()
 	s.serveExtensions()
@@ -97,6 +107,9 @@ func serve[Req, Resp any](s *Service, op api.Op[Req, Resp], do func(context.Cont
 			return nil, err
 		}
 		return do(ctx, call, request)
+	}, func(body []byte) error {
+		_, err := decode[Req](op.Name, body)
+		return err
 	}}
 }
 
@@ -117,10 +130,12 @@ func decode[Req any](op string, body []byte) (request Req, err error) {
 	return request, nil
 }
 
-// Operations lists every operation, by name.
+// Operations lists every operation but those between nodes, by name.
 func (s *Service) Operations() (all []Operation) {
 	for _, name := range slices.Sorted(maps.Keys(s.operations)) {
-		all = append(all, s.operations[name].Operation)
+		if op := s.operations[name]; op.Access != api.Nodes {
+			all = append(all, op.Operation)
+		}
 	}
 	return all
 }
@@ -130,6 +145,9 @@ type Call struct {
 	api.Caller
 	Reason  string
 	Request string // the same on each resend
+	// ForLeader means that the leader has this call too, so a standby refuses it
+	// with leader.ErrStandby rather than forward it.
+	ForLeader bool
 }
 
 // Limits on what a call adds to each of its events, in bytes.
@@ -158,6 +176,9 @@ func (s *Service) Call(ctx context.Context, call Call, name string, request []by
 		return nil, err
 	}
 	defer done()
+	if !s.Node.Leading() {
+		return s.forward(ctx, call, op, request)
+	}
 	response, err := op.call(ctx, call, request)
 	if v := reflect.ValueOf(response); v.Kind() == reflect.Slice && v.IsNil() {
 		response = []struct{}{} // a list is never null

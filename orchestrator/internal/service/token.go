@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
@@ -23,6 +24,7 @@ import (
 )
 
 func (s *Service) serveTokens() {
+	s.Projection.Observe(revocations{s})
 	serve(s, api.CreateToken, s.createToken)
 	serve(s, api.ListTokens, func(context.Context, Call, api.None) ([]api.Token, error) {
 		return projection.Read(s.Projection, func(state *core.State) (tokens []api.Token, _ error) {
@@ -34,14 +36,9 @@ func (s *Service) serveTokens() {
 		})
 	})
 	serve(s, api.RevokeToken, func(ctx context.Context, call Call, r api.TokenRevoked) (api.Token, error) {
-		// A caller who hangs up must not leave the token revoked and its connections open.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), api.MaxWait)
-		defer cancel()
 		if _, err := s.commit(ctx, call.command(core.RevokeToken(r))); err != nil {
 			return api.Token{}, err
 		}
-		_, end := s.standing(r.ID)
-		end()
 		return s.token(r.ID).Token, nil
 	})
 }
@@ -85,6 +82,9 @@ type Session struct {
 func (s *Service) Authenticate(ctx context.Context, text string) (Session, error) {
 	refuse := func(why string) (Session, error) {
 		return Session{}, problem.New(problem.Forbidden, "the token is not accepted: %s", why).WithHint("an admin makes one with `kraal token create`")
+	}
+	if err := s.Node.CatchUp(ctx); err != nil {
+		return Session{}, err
 	}
 	if _, own := api.ParseToken(text); !own {
 		identity, err := s.identify(ctx, text)
@@ -147,4 +147,18 @@ func (s *Service) standing(id string) (_ context.Context, end func()) {
 		known, _ = s.standings.LoadOrStore(id, life{ctx, cancel})
 	}
 	return known.(life).Context, known.(life).end
+}
+
+// revocations ends the standing of each token that is revoked, on whichever node.
+type revocations struct{ service *Service }
+
+func (revocations) Noticed(uint64, *api.Record) {}
+
+func (r revocations) Committed(f *events.Frame) {
+	for i := 0; i < len(f.Events) && f.Family != api.JobFamily; i++ {
+		if revoked, is := f.Events[i].Data.(*api.TokenRevoked); is {
+			_, end := r.service.standing(revoked.ID)
+			end()
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -13,14 +14,14 @@ import (
 
 // collect finds what the step changed and marks the artifacts. It returns the
 // required outputs that the step did not write.
-func (r *run) collect() (missing []string, err error) {
+func (r *run) collect(stderr io.Writer) (missing []string, err error) {
 	if r.scratch != nil {
 		if err := r.takeFromSkillCopy(); err != nil {
 			return nil, err
 		}
 	}
 	r.dropEmptyOutputDir()
-	changes, err := r.Folder.Scan()
+	changes, err := r.scanWithoutSecrets(stderr)
 	if err != nil {
 		return nil, err
 	}

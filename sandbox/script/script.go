@@ -3,10 +3,12 @@
 // environment, resolves path arguments, and finds the outputs.
 //
 // A skill may ask for hosts and secrets, but gets only those in the [Request].
-// No secret's value appears in a [Result] or in the output that is passed on.
+// No secret's value appears in a [Result], in the output that is passed on, or in
+// the files that a step leaves.
 package script
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -99,7 +101,8 @@ type run struct {
 	scratch   *workspace.Folder // the writable copy of the first skill, if it has one
 	outputDir string            // in the workspace
 	madeRuns  bool
-	absent    string // a declared path argument that names nothing
+	absent    string         // a declared path argument that names nothing
+	leak      *problem.Error // a file was deleted for the secret in it
 }
 
 // Run runs one step to its end. A fault of the step, even one that keeps it from
@@ -169,10 +172,13 @@ func (r *run) execute(ctx context.Context) error {
 	}
 	r.result.ExitCode, r.result.Receipt = ended.ExitCode, ended.Receipt
 
-	missing, err := r.collect()
+	missing, err := r.collect(cmp.Or(r.Stderr, io.Discard))
 	r.result.Failure = r.judge(ended, missing, stdout.matched || stderr.matched)
 	if f := r.result.Failure; f != nil && ended.Exceeded == nil {
 		r.result.Failure = r.explain(f, string(stdout.tail)+"\n"+string(stderr.tail), denied)
+	}
+	if r.leak != nil && (r.result.Failure == nil || len(missing) > 0) {
+		r.result.Failure = r.leak
 	}
 	if r.result.Failure != nil && err != nil && isStepsFault(err) {
 		return nil // the first fault is the one to report

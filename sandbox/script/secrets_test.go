@@ -21,6 +21,23 @@ func secretCases() cases {
 			s := withToken(j, `echo ${#TOKEN} "<$TOKEN>"; printf %s "$TOKEN" | base64; printf %s "$TOKEN" >&2; printf Sw0`).prints("12 <***>\n***\nSw0")
 			equal(j, s.stderr, "***")
 		},
+		"overwritten in a text file": func(j *job) {
+			s := withToken(j, `head -c 262140 /dev/zero | tr '\0' x > long; echo "$TOKEN" >> long
+				mkdir d; echo "key=$TOKEN;" > d/a.env; printf %s "$TOKEN" | base64 > d/b; chmod 400 d/a.env; chmod 500 d`).prints("")
+			equal(j, strings.Count(s.stderr, "was overwritten"), 3)
+			j.shell("cat d/a.env d/b; tail -c 14 long").prints("key=************;\n****************\nx************").yields()
+		},
+		"a file that cannot be edited is not stored": func(j *job) {
+			j.needs("python3")
+			s := withToken(j, `printf '\0%s' "$TOKEN" > raw; echo "$TOKEN$TOKEN$TOKEN" > t; gzip -k t; python3 -m zipfile -c t.xlsx t; rm t
+				ln -s "$TOKEN" link; mkdir -p "d/$TOKEN/below"; chmod 500 d; printf '\0' > kept; echo fine | gzip > kept.gz`)
+			s.fails("wrote a secret into", "$TMPDIR").yields("kept", "kept.gz")
+			for _, e := range s.Changes {
+				if strings.Contains(e.Path+e.Target+s.stderr+s.Failure.Message, token) {
+					j.Errorf("the secret is in %+v, or in the messages", e)
+				}
+			}
+		},
 		"asking is not enough": func(j *job) {
 			withToken(j, `test -n "$OTHER"`).fails("secret OTHER, which is not granted", "kraal skill grant demo --secret OTHER")
 		},

@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"encoding/binary"
 	"encoding/hex"
+	"time"
 
 	// Encoding records is most of what a write costs, and of the faster libraries
 	// this is the one that knows omitzero.
@@ -25,6 +26,23 @@ type storedJob struct {
 type jobEncoder struct {
 	buffer  bytes.Buffer
 	records *json.Encoder
+	record  shortcut
+}
+
+// shortcut has a record's JSON. The encoder takes as long to learn by reflection
+// that these three times are zero as to write all the rest.
+type shortcut struct {
+	*api.Record
+	ReadyAt    *time.Time `json:"ready_at,omitempty"`
+	StartedAt  *time.Time `json:"started_at,omitempty"`
+	FinishedAt *time.Time `json:"finished_at,omitempty"`
+}
+
+func unlessZero(t *time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return t
 }
 
 func (e *jobEncoder) reset() { e.buffer.Reset() }
@@ -40,7 +58,8 @@ func (e *jobEncoder) value(job *api.Record, earlier []byte, later []uint64) ([]b
 	if e.buffer.Write(append(head, 0)); e.records == nil {
 		e.records = json.NewEncoder(&e.buffer)
 	}
-	err := e.records.Encode(job)
+	e.record = shortcut{job, unlessZero(&job.ReadyAt), unlessZero(&job.StartedAt), unlessZero(&job.FinishedAt)}
+	err := e.records.Encode(&e.record)
 	return e.buffer.Bytes()[start:], err
 }
 
@@ -59,11 +78,19 @@ func (t table) job(id []byte) (storedJob, error) {
 // record returns nil if there is no such job.
 func (t table) record(id []byte) (*api.Record, error) {
 	stored, err := t.job(id)
-	if err != nil || stored.record == nil {
+	if err != nil {
 		return nil, err
 	}
+	return stored.decode()
+}
+
+// decode returns nil for the zero storedJob.
+func (s storedJob) decode() (*api.Record, error) {
+	if s.record == nil {
+		return nil, nil
+	}
 	job := new(api.Record)
-	return job, json.Unmarshal(stored.record, job)
+	return job, json.Unmarshal(s.record, job)
 }
 
 func (s storedJob) frameNumbers() (numbers []uint64) {

@@ -108,17 +108,16 @@ func measureSize(ctx context.Context, t *trial, jobs int) (column []measured, er
 			return nil, err
 		}
 	}
-	if err := sleep(ctx, 15*time.Second); err != nil { // JetStream keeps a block that it has read for 10 s
+	if err := sleep(ctx, 25*time.Second); err != nil {
 		return nil, err
 	}
 	memory, err := anonymousMemory(server.Process.Pid)
-	return append(append(column, measured{"memory without mapped files, MB", memory}), commands...), err
+	return append(append(column, measured{"memory at rest, mapped files aside, MB", memory}), commands...), err
 }
 
 // startServing returns once the server says that it is ready.
 func startServing(ctx context.Context, t *trial, data string) (*exec.Cmd, error) {
 	server := exec.CommandContext(ctx, t.binary(), "serve", "--json", "--data", data)
-	server.Stderr = os.Stderr
 	stdout, err := server.StdoutPipe()
 	if err == nil {
 		err = server.Start()

@@ -3,8 +3,10 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"time"
@@ -12,38 +14,64 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/procfs"
 
 	"github.com/kraal/kraal/events"
-	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/audit"
 )
 
-// history starts a Kraal server, and fills its log by running empty jobs.
-func history(ctx context.Context, t *trial) (*orchestrator.Client, error) {
+// replayJobs make three events each.
+const replayJobs = 1_000_000
+
+// kraalReplay times `kraal audit verify`. It warms up on a tenth of the history,
+// and reports the command's peak memory at both sizes.
+func kraalReplay(ctx context.Context, t *trial) (rate float64, err error) {
 	k, err := startKraal(ctx, t, workload{})
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	return k.client, inBatches(ctx, k, 0, t.size(100_000))
+	jobs := 0
+	for _, size := range []int{t.size(replayJobs / 10), t.size(replayJobs)} {
+		if err := inBatches(ctx, k, jobs, size); err != nil {
+			return 0, err
+		}
+		jobs = size
+		start := time.Now()
+		verdict, peak, err := runVerify(ctx, t, k.data)
+		if err != nil {
+			return 0, err
+		}
+		rate = float64(verdict.Events) / time.Since(start).Seconds()
+		fmt.Fprintf(os.Stderr, "%-14s %-6s %d MB at most, for %d events of %d finished jobs\n", t.Row, t.Side, peak/1e6, verdict.Events, jobs)
+	}
+	return rate, nil
 }
 
-// kraalReplay times what `kraal audit verify` does, after a first pass to warm up.
-func kraalReplay(ctx context.Context, t *trial) (float64, error) {
-	client, err := history(ctx, t)
-	if err != nil {
-		return 0, err
+// runVerify returns a sound verdict, and the command's peak resident bytes. Those
+// come from /proc, since the figure that wait gives starts from the parent's.
+func runVerify(ctx context.Context, t *trial, data string) (verdict audit.Verdict, peak uint64, err error) {
+	var out bytes.Buffer
+	cmd := exec.CommandContext(ctx, t.binary(), "audit", "verify", "--json", "--data", data)
+	cmd.Stdout, cmd.Stderr = &out, os.Stderr
+	if err := cmd.Start(); err != nil {
+		return verdict, 0, err
 	}
-	var verdict audit.Verdict
-	verify := func() (err error) {
-		if verdict, err = audit.Verify(ctx, client); err == nil && !verdict.OK {
-			return verdict.Error
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	for ticks := time.Tick(20 * time.Millisecond); ; {
+		select {
+		case <-ticks:
+			if process, err := procfs.NewProc(cmd.Process.Pid); err == nil { // or else it has ended
+				status, _ := process.NewStatus()
+				peak = max(peak, status.VmHWM)
+			}
+		case err := <-ended:
+			if err = errors.Join(err, json.Unmarshal(out.Bytes(), &verdict)); err != nil || !verdict.OK {
+				return verdict, 0, errors.Join(err, fmt.Errorf("kraal audit verify said %s", &out))
+			}
+			return verdict, peak, nil
 		}
-		return err
 	}
-	if err := verify(); err != nil {
-		return 0, err
-	}
-	return t.rate(int(verdict.Events), verify)
 }
 
 // bareReplay puts a log's events in a plain stream, one to a message, and times
@@ -91,15 +119,18 @@ func bareReplay(ctx context.Context, t *trial) (float64, error) {
 
 // historyLines returns the events of a history as they are stored, and stops its server.
 func historyLines(ctx context.Context, t *trial) (lines [][]byte, err error) {
-	client, err := history(ctx, t)
+	k, err := startKraal(ctx, t, workload{})
+	if err == nil {
+		err = inBatches(ctx, k, 0, t.size(replayJobs))
+	}
 	if err != nil {
 		return nil, err
 	}
-	end, err := client.Log().End(ctx)
+	end, err := k.client.Log().End(ctx)
 	if err != nil {
 		return nil, err
 	}
-	_, err = client.Log().Replay(ctx, events.Head{}, end, func(f *events.Frame, _ events.Head) error {
+	err = k.client.Log().Scan(ctx, events.Head{}, end, func(f *events.Frame, _ events.Head) error {
 		lines = slices.AppendSeq(lines, bytes.Lines(bytes.Clone(f.Body)))
 		return nil
 	})

@@ -73,5 +73,5 @@ func (f *Fault) Unwrap() error { return f.Err }
 // Damage returns the Fault for a frame that fails a check at the event seq.
 func Damage(frame, seq uint64, format string, args ...any) error {
 	return &Fault{seq, problem.New(problem.Damaged, "the log is damaged at frame %d: "+format, append([]any{frame}, args...)...).
-		WithHint("restore the data folder from a backup")}
+		WithHint("put the latest backup into a new data folder with `kraal restore`")}
 }

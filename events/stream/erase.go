@@ -22,35 +22,45 @@ type Stored struct {
 // Inventory visits the chunks that the store holds now, oldest first, without
 // reading their content.
 func (s *Blobs) Inventory(ctx context.Context, visit func(Stored)) error {
-	stream, err := s.js.Stream(ctx, BlobStream)
-	if err != nil {
-		return err
+	state, err := s.state(ctx)
+	for after := uint64(0); err == nil && after < state.LastSeq; {
+		after, err = s.inventory(ctx, after, state.LastSeq, visit)
 	}
-	state := stream.CachedInfo().State
-	if state.Msgs == 0 {
-		return nil
-	}
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{HeadersOnly: true, InactiveThreshold: requestTimeout})
-	if err != nil {
-		return err
+	return err
+}
+
+// inventory goes on from after a location until last, or until its consumer stalls,
+// as it does when a server is lost. It returns how far it came.
+func (s *Blobs) inventory(ctx context.Context, after, last uint64, visit func(Stored)) (uint64, error) {
+	consumer, err := Persist(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
+		return s.js.OrderedConsumer(ctx, BlobStream, jetstream.OrderedConsumerConfig{
+			HeadersOnly: true, InactiveThreshold: requestTimeout, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+		})
+	})
+	if err != nil || consumer.CachedInfo().NumPending == 0 {
+		return last, err
 	}
 	messages, err := consumer.Messages()
 	if err != nil {
-		return err
+		return after, err
 	}
 	defer messages.Stop()
 	for {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			return err
+		waiting, cancel := context.WithTimeout(ctx, requestTimeout)
+		msg, err := messages.Next(jetstream.NextContext(waiting))
+		if cancel(); errors.Is(err, context.DeadlineExceeded) {
+			return after, ctx.Err()
+		} else if err != nil {
+			return after, err
 		}
 		meta, err := msg.Metadata()
-		if err != nil || meta.Sequence.Stream > state.LastSeq {
-			return err
+		if err != nil || meta.Sequence.Stream > last {
+			return last, err
 		}
+		after = meta.Sequence.Stream
 		size, _ := strconv.ParseInt(msg.Headers().Get(nats.MsgSize), 10, 64) // the server writes it
-		if visit(Stored{meta.Sequence.Stream, size, meta.Timestamp}); meta.NumPending == 0 {
-			return nil
+		if visit(Stored{after, size, meta.Timestamp}); meta.NumPending == 0 {
+			return last, nil
 		}
 	}
 }
@@ -74,12 +84,20 @@ func (s *Blobs) Locations(ctx context.Context, b events.Blob) (locations []uint6
 
 // Erase overwrites and deletes a chunk.
 func (s *Blobs) Erase(ctx context.Context, at uint64) error {
-	stream, err := s.handle(ctx)
+	return s.delete(ctx, at, jetstream.Stream.SecureDeleteMsg)
+}
+
+// delete takes a chunk that is gone for deleted, as after a reply that was lost.
+func (s *Blobs) delete(ctx context.Context, at uint64, how func(jetstream.Stream, context.Context, uint64) error) error {
+	_, err := persistFor(ctx, chunkSize, func(ctx context.Context) (jetstream.Stream, error) {
+		stream, err := s.stream.get(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return stream, how(stream, ctx, at)
+	})
 	if err != nil {
-		return err
-	}
-	if err = stream.SecureDeleteMsg(ctx, at); err != nil {
-		if _, gone := stream.GetMsg(ctx, at); errors.Is(gone, jetstream.ErrMsgNotFound) {
+		if _, gone := s.stream.message(ctx, chunkSize, at); errors.Is(gone, jetstream.ErrMsgNotFound) {
 			return nil
 		}
 	}

@@ -21,8 +21,10 @@ type SweepRequest struct {
 	Continue bool `json:"continue,omitempty"`
 }
 
-// Swept is what one sweep freed. More means that it ran out of time.
+// Swept is what one sweep freed. More means that it ran out of time, or that it
+// is Paused for a backup.
 type Swept struct {
-	Bytes int64 `json:"bytes"`
-	More  bool  `json:"more,omitempty"`
+	Bytes  int64 `json:"bytes"`
+	More   bool  `json:"more,omitempty"`
+	Paused bool  `json:"paused,omitempty"`
 }

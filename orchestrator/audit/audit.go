@@ -19,7 +19,8 @@ import (
 // Progress is told, after each frame of a long task, how many of how many are done.
 type Progress func(task string, done, total uint64)
 
-func (p Progress) report(task string, done, total uint64) {
+// Report tells p, unless that is nil.
+func (p Progress) Report(task string, done, total uint64) {
 	if p != nil {
 		p(task, done, total)
 	}

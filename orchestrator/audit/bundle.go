@@ -72,18 +72,13 @@ func (b *Bundle) verify(ctx context.Context, publicKey string, content *Content)
 	if err := b.readEvents(); err != nil {
 		return err
 	}
-	for _, ref := range bundledContent(b.events) {
+	var refs []reference
+	refs, content.Erased = bundledContent(b.events)
+	for _, ref := range refs {
 		if ref.err = events.Check(ctx, b.store(), ref.blob); ref.err != nil {
 			return badBundle(ref.event.Seq, "the content of event %d, %s: %v", ref.event.Seq, ref.event.Type, ref.err)
 		}
 		content.Intact++
-	}
-	if erasedIn(b.events) {
-		for _, e := range b.events {
-			if e.Job != "" {
-				content.Erased += len(events.BlobsIn(e.Data))
-			}
-		}
 	}
 	return b.checkWhole()
 }

@@ -3,14 +3,11 @@ package audit
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
-	"github.com/kraal/kraal/orchestrator"
-	"github.com/kraal/kraal/orchestrator/api"
 )
 
 // Content counts the references that events make to the blob store.
@@ -40,24 +37,23 @@ const (
 )
 
 // check passes over the log a second time, now that j knows what is erased.
-func (c *Content) check(ctx context.Context, client *orchestrator.Client, j judge) error {
+func (c *Content) check(ctx context.Context, j judge) error {
 	var (
-		blobsIn = events.Finder[events.Blob](client.Log().Schema())
+		blobsIn = events.Finder[events.Blob](j.log.Schema())
+		store   = j.log.Blobs()
 		end     = j.head.Frame
 		seen    = map[events.Blob]bool{}
 		batch   []reference
 	)
-	_, err := client.Log().Replay(ctx, events.Head{}, end, func(f *events.Frame, _ events.Head) error {
+	_, err := j.log.Replay(ctx, events.Head{}, end, func(f *events.Frame, _ events.Head) error {
 		for _, e := range f.Events {
 			for _, blob := range blobsIn(e) {
 				if blob.Size == 0 {
 					continue
 				}
 				ref := reference{blob: blob, event: e}
-				switch erased, err := j.erased(ref); {
-				case err != nil:
-					return err
-				case erased:
+				switch {
+				case j.releases.Released(e):
 					c.Erased++
 				case seen[blob]:
 					c.Intact++
@@ -72,12 +68,12 @@ func (c *Content) check(ctx context.Context, client *orchestrator.Client, j judg
 		if len(batch) < checkBatch && f.Number < end {
 			return nil
 		}
-		err := c.read(ctx, client.Store(), j, batch)
+		err := c.read(ctx, store, j, batch)
 		for _, ref := range batch {
 			seen[ref.blob] = ref.err == nil
 		}
 		batch = nil
-		j.progress.report("reading content", f.Number, end)
+		j.progress.Report("reading content", f.Number, end)
 		return err
 	})
 	return err
@@ -107,26 +103,10 @@ func (c *Content) read(ctx context.Context, store events.Store, j judge, batch [
 		if err := j.run(ctx, present, j.step, nil); err != nil {
 			return err
 		}
-		if erased, err := j.erased(ref); err != nil {
-			return err
-		} else if !erased {
+		if !j.releases.Released(ref.event) {
 			return ref.fault()
 		}
 		c.Erased++
 	}
 	return nil
-}
-
-// erased reports whether the log has let go of a reference by now.
-func (r *replay) erased(ref reference) (bool, error) {
-	if ref.event.Job != "" {
-		job, err := r.Job(ref.event.Job)
-		return job != nil && job.Erased, err
-	}
-	set, scheduled := ref.event.Data.(*api.ScheduleSet)
-	if !scheduled {
-		return false, nil
-	}
-	current, _ := r.Schedule(set.Agent, set.Name) // nil once it is removed
-	return current == nil || !slices.Contains(events.BlobsIn(current), ref.blob), nil
 }

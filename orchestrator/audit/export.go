@@ -18,6 +18,7 @@ import (
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/sweep"
 )
 
 // The members of a bundle, a tar file, in their order.
@@ -53,7 +54,8 @@ func Export(ctx context.Context, client *orchestrator.Client, id string, out io.
 		return events.Seal{}, err
 	}
 	copier := stream.Reader{Source: copying(client.Log().Blobs().Chunk, bundle)}
-	for _, ref := range bundledContent(all) {
+	refs, _ := bundledContent(all)
+	for _, ref := range refs {
 		if ref.err = events.Check(ctx, copier, ref.blob); ref.err != nil {
 			return events.Seal{}, ref.fault()
 		}
@@ -157,7 +159,7 @@ func prove(ctx context.Context, log *stream.Log, head events.Head, chosen []even
 				return err
 			}
 		}
-		progress.report("proving", f.Number, head.Frame)
+		progress.Report("proving", f.Number, head.Frame)
 		return nil
 	})
 	var text bytes.Buffer
@@ -170,27 +172,23 @@ func prove(ctx context.Context, log *stream.Log, head events.Head, chosen []even
 	return lines, text.Bytes(), err
 }
 
-// bundledContent returns the blobs that a bundle of these events must hold: all
-// that they name, but for an erased job's, and for the workspaces of the jobs that
-// it waited for. What it was given of those is in a checkpoint of its own.
-func bundledContent(all []events.Event) (refs []reference) {
-	erased, seen := erasedIn(all), map[events.Blob]bool{}
+// bundledContent returns the blobs that a bundle of these events must hold, and how
+// many were erased. It leaves out the workspaces of the jobs that the job waited
+// for: what it was given of those is in a checkpoint of its own.
+func bundledContent(all []events.Event) (refs []reference, erased int) {
+	releases, seen := sweep.Releases{}, map[events.Blob]bool{}
 	for _, e := range all {
-		if _, handover := e.Data.(*api.JobDue); handover || erased && e.Job != "" {
-			continue
-		}
+		releases.Apply(e)
+	}
+	for _, e := range all {
+		_, handover := e.Data.(*api.JobDue)
 		for _, blob := range events.BlobsIn(e.Data) {
-			if !seen[blob] {
+			if releases.Released(e) {
+				erased++
+			} else if !handover && !seen[blob] {
 				seen[blob], refs = true, append(refs, reference{blob: blob, event: e})
 			}
 		}
 	}
-	return refs
-}
-
-func erasedIn(all []events.Event) bool {
-	return slices.ContainsFunc(all, func(e events.Event) bool {
-		_, erased := e.Data.(*api.JobErased)
-		return erased
-	})
+	return refs, erased
 }

@@ -110,13 +110,25 @@ func SkillImpact(ctx context.Context, client *orchestrator.Client, skill, agent 
 
 // usesFinder returns a function that gives the uses that an event records.
 func usesFinder(schema *events.Schema) func(events.Event) []Use {
-	find := events.Finder[api.SkillUse](schema)
+	find := skillsAndTools(schema)
 	return func(e events.Event) (uses []Use) {
 		if created, ok := e.Data.(*api.JobCreated); ok && created.Template.Digest != "" {
 			uses = append(uses, Use{actOf(e), api.SkillUse{Name: created.Template.Plugin, Digest: created.Template.Digest}})
 		}
 		for _, use := range find(e) {
 			uses = append(uses, Use{actOf(e), use})
+		}
+		return uses
+	}
+}
+
+// skillsAndTools returns a function that gives the skills and the tools that an event names.
+func skillsAndTools(schema *events.Schema) func(events.Event) []api.SkillUse {
+	skills, tools := events.Finder[api.SkillUse](schema), events.Finder[api.ToolUse](schema)
+	return func(e events.Event) []api.SkillUse {
+		uses := skills(e)
+		for _, tool := range tools(e) {
+			uses = append(uses, api.SkillUse(tool))
 		}
 		return uses
 	}

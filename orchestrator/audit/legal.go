@@ -10,13 +10,15 @@ import (
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/sweep"
 )
 
 // judge applies events, having checked what Apply takes on trust because Decide
 // sees to it.
 type judge struct {
 	*replay
-	usesIn func(events.Event) []api.SkillUse
+	usesIn   func(events.Event) []api.SkillUse
+	releases sweep.Releases // nil unless content is to be checked
 }
 
 func (j judge) step(e events.Event) error {
@@ -26,6 +28,9 @@ func (j judge) step(e events.Event) error {
 	} else if objection != "" {
 		return &events.Fault{Seq: e.Seq, Err: problem.New(problem.Damaged, "event %d, %s, is not legal: %s", e.Seq, e.Type, objection).
 			WithHint("the log was not written by Kraal's rules; compare it with a backup")}
+	}
+	if j.releases != nil {
+		j.releases.Apply(e)
 	}
 	return j.apply(e)
 }
@@ -37,6 +42,7 @@ func (j judge) object(e events.Event) (string, error) {
 	}
 	uses := j.usesIn(e)
 	var pins map[string]string
+	var tools []api.ToolUse
 	step := 0
 	switch data := e.Data.(type) {
 	case *api.JobCreated:
@@ -45,8 +51,10 @@ func (j judge) object(e events.Event) (string, error) {
 		pins = data.Pins
 	case *api.StepStarted:
 		step = data.Step
+	case *api.TurnRecorded:
+		tools = data.Tools
 	}
-	if len(uses)+len(pins) == 0 && step == 0 {
+	if len(uses)+len(pins)+len(tools) == 0 && step == 0 {
 		return "", nil
 	}
 	job, err := j.Job(e.Job)
@@ -56,6 +64,13 @@ func (j judge) object(e events.Event) (string, error) {
 	if 0 < step && step <= len(job.Plan) &&
 		!slices.EqualFunc(job.Plan[step-1], uses, func(name string, use api.SkillUse) bool { return name == use.Name }) {
 		return fmt.Sprintf("its skills are not those of step %d", step), nil
+	}
+	for _, tool := range tools {
+		if version, err := j.Library.AdmitTool(job.Agent, tool.Name); err != nil {
+			return err.Error(), nil
+		} else if version.Digest != tool.Digest {
+			return fmt.Sprintf("the agent had version %.12s of the tool %s", version.Digest, tool.Name), nil
+		}
 	}
 	for name, digest := range pins {
 		uses = append(uses, api.SkillUse{Name: name, Digest: digest})

@@ -91,7 +91,7 @@ func newSieve(log *stream.Log, f Filter, visit func(events.Event) error) (*sieve
 	if strings.Contains(f.Skill, "@") {
 		return nil, problem.New(problem.Invalid, "the log is filtered by a skill's name alone").WithHint("`kraal audit impact %s` follows one version", f.Skill)
 	}
-	return &sieve{Filter: f, visit: visit, usesIn: events.Finder[api.SkillUse](log.Schema())}, nil
+	return &sieve{Filter: f, visit: visit, usesIn: skillsAndTools(log.Schema())}, nil
 }
 
 func (s *sieve) sift(f *events.Frame, _ events.Head) error {

@@ -74,7 +74,7 @@ func (r *replay) run(ctx context.Context, end uint64, step func(events.Event) er
 				return err
 			}
 		}
-		if r.progress.report("replaying", f.Number, end); passed != nil {
+		if r.progress.Report("replaying", f.Number, end); passed != nil {
 			return passed(head)
 		}
 		return nil

@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/sweep"
 )
 
 // Verdict is the outcome of Verify or VerifyBundle.
@@ -68,17 +70,38 @@ type verifier struct {
 // enabled where it was used, and that the replay ends in the state that the
 // server has. An error means that it could not tell.
 func Verify(ctx context.Context, client *orchestrator.Client, options ...Option) (Verdict, error) {
+	return judged(client.Log(), options, func(v *verifier, j judge) error { return v.verify(ctx, client, j) })
+}
+
+// VerifyLog is Verify for a log that has no server, and so no state to compare with.
+func VerifyLog(ctx context.Context, log *stream.Log, options ...Option) (Verdict, error) {
+	return judged(log, options, func(v *verifier, j judge) error {
+		if err := j.run(ctx, present, j.step, v.passed); err != nil {
+			return err
+		} else if err := v.checkUncut(j.head); err != nil || v.Content == nil {
+			return err
+		}
+		return v.Content.check(ctx, j)
+	})
+}
+
+// judged returns the verdict on what verify does with a new replay.
+func judged(log *stream.Log, options []Option, verify func(*verifier, judge) error) (Verdict, error) {
 	v := &verifier{}
 	for _, option := range options {
 		option(v)
 	}
 	slices.SortFunc(v.seals, func(a, b events.Seal) int { return cmp.Compare(a.Events, b.Events) })
-	r, err := newReplay(client.Log(), v.progress)
+	r, err := newReplay(log, v.progress)
 	if err != nil {
 		return Verdict{}, err
 	}
 	defer r.close()
-	err = v.verify(ctx, client, judge{r, events.Finder[api.SkillUse](client.Log().Schema())})
+	j := judge{replay: r, usesIn: events.Finder[api.SkillUse](log.Schema())}
+	if v.Content != nil {
+		j.releases = sweep.Releases{}
+	}
+	err = verify(v, j)
 	v.Events, v.Root = r.head.Events, r.head.Root
 	return v.Conclude(err)
 }
@@ -104,11 +127,8 @@ func (v *verifier) verify(ctx context.Context, client *orchestrator.Client, j ju
 	if err != nil {
 		return err
 	}
-	if v.Seals < len(v.seals) {
-		seal := v.seals[v.Seals]
-		return &events.Fault{Seq: j.head.Events + 1, Err: problem.New(problem.Damaged,
-			"the log has been cut: it ends at event %d, and the seal of %s covers %d", j.head.Events, seal.Time.Format(time.RFC3339), seal.Events).
-			WithHint("look for the rest in a later backup")}
+	if err := v.checkUncut(j.head); err != nil {
+		return err
 	}
 	if err := j.compare(server); err != nil {
 		return err
@@ -116,7 +136,7 @@ func (v *verifier) verify(ctx context.Context, client *orchestrator.Client, j ju
 	if err := j.rest(ctx, client); err != nil || v.Content == nil {
 		return err
 	}
-	return v.Content.check(ctx, client, j)
+	return v.Content.check(ctx, j)
 }
 
 // rest judges the frames after the server's digest. They are its own only if it
@@ -162,6 +182,17 @@ func (v *verifier) passed(head events.Head) error {
 		}
 	}
 	return nil
+}
+
+// checkUncut refuses a last head that has not passed every seal.
+func (v *verifier) checkUncut(last events.Head) error {
+	if v.Seals == len(v.seals) {
+		return nil
+	}
+	seal := v.seals[v.Seals]
+	return &events.Fault{Seq: last.Events + 1, Err: problem.New(problem.Damaged,
+		"the log has been cut: it ends at event %d, and the seal of %s covers %d", last.Events, seal.Time.Format(time.RFC3339), seal.Events).
+		WithHint("look for the rest in a later backup")}
 }
 
 func (r *replay) compare(server api.Digest) error {

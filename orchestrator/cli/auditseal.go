@@ -18,6 +18,7 @@ import (
 	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/audit"
+	"github.com/kraal/kraal/orchestrator/backup"
 )
 
 func (a *app) sealCommand() *cobra.Command {
@@ -105,7 +106,7 @@ func (a *app) readSeals(ctx context.Context, paths []string, keyFile string) (se
 			return nil, problem.New(problem.Invalid, "the folder %s has no .seal file", path).WithHint("name a seal's file")
 		}
 		for _, file := range files {
-			signed, err := readSigning(file)
+			signed, err := readSeal(file)
 			if err != nil {
 				return nil, err
 			}
@@ -117,6 +118,17 @@ func (a *app) readSeals(ctx context.Context, paths []string, keyFile string) (se
 		}
 	}
 	return seals, nil
+}
+
+// readSeal reads a seal that is on its own, or in a backup.
+func readSeal(path string) (string, error) {
+	if file, err := openRegular(path); err == nil {
+		defer file.Close()
+		if signed, err := backup.Seal(file); !problem.Is(err, problem.Invalid) {
+			return strings.TrimSpace(signed), err
+		}
+	}
+	return readSigning(path)
 }
 
 // readSigning reads a seal or a key, as printed with or without --json, and as

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -48,7 +47,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			}
 			return exitFailure
 		})
-	cmd.Flags().StringArrayVar(&against, "against", nil, "a seal's `file`, or a folder of them, that the log must agree with")
+	cmd.Flags().StringArrayVar(&against, "against", nil, "a seal's `file`, a folder of them, or a backup, that the log must agree with")
 	cmd.Flags().StringVar(&key, "key", "", "a `file` with the public key that checks seals (default the server's)")
 	cmd.Flags().BoolVar(&content, "content", false, "also read every stored file and output, and check its digest")
 	cmd.Flags().StringVar(&out, "out", "", "unpack a sound bundle's inputs, workspace and skills into this `folder`")
@@ -64,6 +63,7 @@ func (a *app) verifyLog(ctx context.Context, against []string, keyFile string, c
 	if err != nil {
 		return audit.Verdict{}, err
 	}
+	tuneCollector()
 	progress, done := a.progress()
 	defer done()
 	options := []audit.Option{audit.Against(seals...), audit.WithProgress(progress)}
@@ -86,23 +86,16 @@ func (a *app) verifyBundle(ctx context.Context, path, keyFile, out string) (audi
 			return audit.Verdict{}, usagef("a bundle needs --key, the file that `kraal audit key` printed on its server")
 		}
 	}
-	file, err := os.Open(path)
-	var info os.FileInfo
-	if err == nil {
-		defer file.Close()
-		info, err = file.Stat()
-	}
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a file", path)
-	}
+	file, err := openRegular(path)
 	if err != nil {
 		return audit.Verdict{}, problem.New(problem.Invalid, "cannot read the bundle: %v", err).WithHint("`kraal audit export` makes one")
 	}
+	defer file.Close()
 	key, err := a.readPublicKey(ctx, keyFile)
 	if err != nil {
 		return audit.Verdict{}, err
 	}
-	verdict, bundle, err := audit.VerifyBundle(ctx, io.NewSectionReader(file, 0, info.Size()), key)
+	verdict, bundle, err := audit.VerifyBundle(ctx, file.SectionReader, key)
 	if verdict.OK && out != "" {
 		err = bundle.Unpack(ctx, out)
 	}

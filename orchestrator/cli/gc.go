@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) upkeepCommands() []*cobra.Command {
-	return []*cobra.Command{a.gcCommand()}
+	return []*cobra.Command{a.gcCommand(), a.backupCommand(), a.restoreCommand()}
 }
 
 func (a *app) gcCommand() *cobra.Command {
@@ -29,7 +29,10 @@ func (a *app) gcCommand() *cobra.Command {
 			}
 			var freed int64
 			for swept, first := (api.Swept{}), true; (first || swept.More) && err == nil; first = false {
-				swept, err = call(ctx, a, api.Sweep, api.SweepRequest{Continue: !first})
+				waited := swept.Paused
+				if swept, err = call(ctx, a, api.Sweep, api.SweepRequest{Continue: !first}); swept.Paused && !waited {
+					a.note("waiting for a backup to end")
+				}
 				freed += swept.Bytes
 			}
 			if err != nil {
@@ -39,7 +42,7 @@ func (a *app) gcCommand() *cobra.Command {
 				a.say("erased the files of %s, and freed %s", count(erased.Jobs, "job"), count(int(freed), "byte"))
 			})
 		})
-	cmd.Flags().StringVar(&erase.ID, "job", "", "erase the job with this `id`")
+	cmd.Flags().StringVar(&erase.ID, "job", "", "erase the job with this `id`, and its children")
 	cmd.Flags().TextVar(&age, "older-than", age, "erase the jobs that finished at least this `time` ago")
 	cmd.MarkFlagsMutuallyExclusive("job", "older-than")
 	return cmd

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
@@ -75,6 +76,13 @@ type Service func(ctx context.Context) error
 // too, so each comes at least once. Its Cursor identifies it.
 type Channel interface {
 	Deliver(ctx context.Context, notice api.Notice) error
+}
+
+// SealChannel is a Channel that also takes the log's seal, for an auditor to keep.
+// One comes on each day (UTC) that the server runs, and again until it is taken.
+type SealChannel interface {
+	Channel
+	DeliverSeal(ctx context.Context, seal events.Seal) error
 }
 
 // IdentitySource is the contract for accepting tokens that Kraal did not issue.

@@ -33,7 +33,7 @@ func (n notary) SealKey() (key events.SealKey, err error) {
 		err = json.Unmarshal(data, &key)
 	}
 	if err != nil {
-		return key, problem.New(problem.Damaged, "cannot read the key for seals: %v", err).WithHint("restore keys/%s from a backup", datadir.SealKey)
+		return key, problem.New(problem.Damaged, "cannot read the key for seals: %v", err).WithHint("put back keys/%s from your copy of the keys folder", datadir.SealKey)
 	}
 	return key, nil
 }
@@ -48,8 +48,8 @@ func (n *Node) Seal() (events.Seal, error) {
 	return key.Sign(n.projection.Head().Seal())
 }
 
-func (n *Node) startSeals(_ context.Context, settings SealSettings) error {
-	err := n.dir.EnsureKey(datadir.SealKey, func() ([]byte, error) {
+func (n *Node) startSeals(ctx context.Context, settings SealSettings) error {
+	_, err := n.ensureKey(ctx, datadir.SealKey, func() ([]byte, error) {
 		key, err := events.NewSealKey()
 		if err != nil {
 			return nil, err
@@ -75,14 +75,16 @@ func (n *Node) startSeals(_ context.Context, settings SealSettings) error {
 			n.config.Logger.Error("cannot write the day's seal", "error", err)
 		}
 	}
-	try()
-	n.background(func(ctx context.Context) error {
+	if n.leading() {
+		try() // before the start returns, since few servers run for long
+	}
+	n.whileLeading(func(ctx context.Context) error {
 		for {
+			try()
 			select {
 			case <-ctx.Done():
 				return nil
 			case <-time.After(10 * time.Minute):
-				try()
 			}
 		}
 	})

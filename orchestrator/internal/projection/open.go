@@ -19,6 +19,9 @@ import (
 // damaged, and replays the rest of the log. It refuses a sound index that was
 // made from events which the log no longer holds: to go on would hide their loss.
 func Open(ctx context.Context, log *stream.Log, path string, logger *slog.Logger) (*Projection, error) {
+	if err := log.CheckRestored(ctx); err != nil {
+		return nil, err
+	}
 	const rebuilding = "rebuilding the index from the log"
 	rebuild := func(empty *index.Index, head events.Head, why error) error {
 		logger.Warn(rebuilding, "because", why)
@@ -71,7 +74,7 @@ func (p *Projection) checkLog(ctx context.Context, path string) error {
 		return err
 	} else if !holds {
 		return problem.New(problem.Damaged, "the log has been cut or replaced: it no longer has frame %d, which ended with event %d", p.head.Frame, p.head.Events).
-			WithHint("restore the data folder from a backup, or delete %s to go on with the log as it is", path)
+			WithHint("put the latest backup into a new data folder with `kraal restore`, or delete %s to go on with the log as it is", path)
 	}
 	// The index stands in for jobs' frames, but every worker reads the library's.
 	err := p.log.ReplayFamily(ctx, api.LibraryFamily, p.head.Latest[api.LibraryFamily], func(*events.Frame) error { return nil })

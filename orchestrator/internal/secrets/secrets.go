@@ -6,18 +6,19 @@ import (
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
-	"errors"
-	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
+	"github.com/kraal/kraal/orchestrator/api"
 )
 
 const (
-	bucket = "KRAAL_SECRETS"
+	// KeyName is the key's file among a data folder's keys.
+	KeyName = "secrets.key"
 	// KeySize is the length of the key, for AES-256.
 	KeySize = 32
 	// MaxValue is the longest secret, in bytes.
@@ -26,8 +27,8 @@ const (
 
 // Store holds the secrets. Its bucket is made when the first is set.
 type Store struct {
-	js   jetstream.JetStream
-	aead cipher.AEAD
+	bucket *stream.Bucket
+	aead   cipher.AEAD
 }
 
 // New returns the store on js.
@@ -37,7 +38,7 @@ func New(js jetstream.JetStream, key []byte) (*Store, error) {
 		return nil, err
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &Store{js, aead}, err
+	return &Store{stream.NewBucket(js, api.SecretsBucket), aead}, err
 }
 
 // Set stores a secret. The name is sealed in with the value, so that one
@@ -50,58 +51,46 @@ func (s *Store) Set(ctx context.Context, name, value string) error {
 		return problem.New(problem.Invalid, "the value of %s is empty, longer than %d KiB or holds a NUL byte", name, MaxValue>>10).
 			WithHint("a secret becomes an environment variable; encode binary data first")
 	}
-	kv, err := s.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucket})
-	if err == nil {
-		_, err = kv.Put(ctx, name, s.aead.Seal(nil, nil, []byte(value), []byte(name)))
-	}
-	return err
+	return s.bucket.Put(ctx, name, s.aead.Seal(nil, nil, []byte(value), []byte(name)))
 }
 
 // Get returns a secret's value.
 func (s *Store) Get(ctx context.Context, name string) (string, error) {
-	_, entry, err := s.find(ctx, name)
+	stored, err := s.find(ctx, name)
 	if err != nil {
 		return "", err
 	}
-	value, err := s.aead.Open(nil, nil, entry.Value(), []byte(name))
+	return s.Decrypt(name, stored)
+}
+
+// Decrypt returns the value of a secret, given as it is stored.
+func (s *Store) Decrypt(name string, stored []byte) (string, error) {
+	value, err := s.aead.Open(nil, nil, stored, []byte(name))
 	if err != nil {
 		return "", problem.New(problem.Damaged, "the secret %s was stored with another key", name).
-			WithHint("restore the keys folder, or run `kraal secret set %s`", name)
+			WithHint("put back the keys folder, or run `kraal secret set %s`", name)
 	}
 	return string(value), nil
 }
 
 // Remove deletes a secret.
 func (s *Store) Remove(ctx context.Context, name string) error {
-	kv, _, err := s.find(ctx, name)
-	if err != nil {
+	if _, err := s.find(ctx, name); err != nil {
 		return err
 	}
-	return kv.Purge(ctx, name)
+	return s.bucket.Remove(ctx, name)
 }
 
-func (s *Store) find(ctx context.Context, name string) (kv jetstream.KeyValue, entry jetstream.KeyValueEntry, err error) {
-	if err = library.ValidateSecret(name); err == nil {
-		kv, err = s.js.KeyValue(ctx, bucket)
+func (s *Store) find(ctx context.Context, name string) ([]byte, error) {
+	if err := library.ValidateSecret(name); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		entry, err = kv.Get(ctx, name)
-	}
-	if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrKeyNotFound) {
+	stored, _, err := s.bucket.Get(ctx, name)
+	if err == nil && stored == nil {
 		err = problem.New(problem.NotFound, "the secret %s is not set", name).WithHint("set it with `kraal secret set %s`", name)
 	}
-	return kv, entry, err
+	return stored, err
 }
 
 // Names lists the secrets, sorted.
-func (s *Store) Names(ctx context.Context) (names []string, err error) {
-	kv, err := s.js.KeyValue(ctx, bucket)
-	if err == nil {
-		names, err = kv.Keys(ctx)
-	}
-	if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrNoKeysFound) {
-		return nil, nil
-	}
-	slices.Sort(names)
-	return names, err
-}
+func (s *Store) Names(ctx context.Context) ([]string, error) { return s.bucket.Keys(ctx) }

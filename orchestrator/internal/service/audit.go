@@ -72,25 +72,29 @@ type Notary interface {
 	SealKey() (events.SealKey, error)
 }
 
-func (s *Service) serveSeals(notary Notary) {
-	sign := func(seal events.Seal) (events.Seal, error) {
-		key, err := notary.SealKey()
-		if err != nil {
-			return events.Seal{}, err
-		}
-		return key.Sign(seal)
+// Seal signs the head of the log.
+func (s *Service) Seal() (events.Seal, error) { return s.sign(s.Projection.Head().Seal()) }
+
+func (s *Service) sign(seal events.Seal) (events.Seal, error) {
+	key, err := s.Notary.SealKey()
+	if err != nil {
+		return events.Seal{}, err
 	}
+	return key.Sign(seal)
+}
+
+func (s *Service) serveSeals(notary Notary) {
 	serve(s, api.ShowSealKey, func(context.Context, Call, api.None) (api.PublicKey, error) {
 		key, err := notary.SealKey()
 		return api.PublicKey{Key: key.Public}, err
 	})
-	serve(s, api.Seal, func(context.Context, Call, api.None) (events.Seal, error) { return sign(s.Projection.Head().Seal()) })
+	serve(s, api.Seal, func(context.Context, Call, api.None) (events.Seal, error) { return s.Seal() })
 	serve(s, api.SealBundle, func(ctx context.Context, call Call, r api.BundleRequest) (events.Seal, error) {
 		seal, err := s.bundleSeal(ctx, call, r)
 		if err != nil {
 			return seal, err
 		}
-		return sign(seal)
+		return s.sign(seal)
 	})
 }
 

@@ -11,17 +11,30 @@ import (
 	"github.com/kraal/kraal/orchestrator/internal/sweep"
 )
 
+// pausedPace is how often a caller who sweeps until done asks during a backup.
+const pausedPace = 250 * time.Millisecond
+
 func (s *Service) serveSpace() {
 	serve(s, api.EraseJobs, s.erase)
+	pauses := new(sweep.Pauses)
+	s.serveBackups(pauses)
 	// Finding garbage replays the log, so one call does that and the next ones use it up.
 	var garbage []stream.Stored
 	serve(s, api.Sweep, func(ctx context.Context, _ Call, r api.SweepRequest) (swept api.Swept, err error) {
+		defer func() {
+			if swept.Paused {
+				time.Sleep(pausedPace)
+			}
+		}()
 		s.sweeping.Lock()
 		defer s.sweeping.Unlock()
 		if !r.Continue {
-			if garbage, err = sweep.Garbage(ctx, s.Leader.Log, s.Store, time.Now()); err != nil {
+			if garbage, err = s.findGarbage(ctx); err != nil {
 				return swept, err
 			}
+		}
+		if len(garbage) > 0 && pauses.InForce(time.Now()) {
+			return api.Swept{More: true, Paused: true}, nil
 		}
 		swept, garbage, err = s.sweep(ctx, garbage)
 		return swept, err
@@ -34,13 +47,14 @@ func (s *Service) erase(ctx context.Context, call Call, r api.Erase) (api.Count,
 	}
 	if r.ID != "" {
 		job, err := s.job(call, r.ID)
+		if err != nil {
+			return api.Count{}, err
+		}
+		whole, err := s.unerased(job)
 		if err == nil {
 			_, err = s.commit(ctx, call.command(core.Erase{Job: job.ID}))
 		}
-		if err != nil || job.Erased {
-			return api.Count{}, err
-		}
-		return api.Count{Jobs: 1}, nil
+		return api.Count{Jobs: whole}, err
 	}
 	before := time.Now().Add(-time.Duration(*r.OlderThan))
 	var commands []core.Command
@@ -54,6 +68,41 @@ func (s *Service) erase(ctx context.Context, call Call, r api.Erase) (api.Count,
 		return api.Count{}, err
 	}
 	return s.commitAll(ctx, commands)
+}
+
+// unerased counts those of a job and its descendants that still have their files.
+func (s *Service) unerased(job *api.Record) (count int, err error) {
+	if !job.Erased {
+		count++
+	}
+	for _, id := range job.Offspring {
+		child, err := s.Projection.Job(id)
+		if err != nil || child == nil {
+			return 0, err
+		}
+		more, err := s.unerased(child)
+		if err != nil {
+			return 0, err
+		}
+		count += more
+	}
+	return count, nil
+}
+
+// findGarbage gives none if another node has taken over meanwhile: a backup that
+// began there could need what the end of the log has let go of.
+func (s *Service) findGarbage(ctx context.Context) ([]stream.Stored, error) {
+	epoch := s.Projection.Head().Epoch
+	garbage, err := sweep.Garbage(ctx, s.Leader.Log, s.Store, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	if now, err := s.Leader.Log.Epoch(ctx); err != nil {
+		return nil, err
+	} else if now != epoch {
+		return nil, problem.New(problem.Unavailable, "the leader changed during the sweep").WithHint("run `kraal gc` again")
+	}
+	return garbage, nil
 }
 
 // sweep frees garbage for as long as one request may take, and returns the rest.

@@ -1,9 +1,9 @@
 // Package sweep frees the chunks of the blob store that nothing needs.
 //
-// A chunk is needed while any event names it on behalf of the library, a
-// current schedule, or a job that is not erased. Forks, respawns and dependants
-// name what they inherit in events of their own, and no new event can inherit
-// from an erased job, so what one prefix of the log does not need, none will.
+// A chunk is needed while any event holds it, as Releases has it. Forks, respawns
+// and dependants name what they inherit in events of their own, and no new event
+// can inherit from an erased job, so what one prefix of the log does not need,
+// none will.
 //
 // A chunk that no event names is an upload. It is kept for UploadLife, and for
 // as long as any claim that may have made it is in force.
@@ -11,6 +11,7 @@ package sweep
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kraal/kraal/events"
@@ -52,8 +53,8 @@ func Garbage(ctx context.Context, log *stream.Log, blobs *stream.Blobs, now time
 		}
 		return err
 	}
-	for blob, owners := range u.owners {
-		if err := mark(blob, owners > 0); err != nil {
+	for blob, mentions := range u.mentions {
+		if err := mark(blob, slices.ContainsFunc(mentions, func(m mention) bool { return !u.releases.released(m) })); err != nil {
 			return nil, err
 		}
 	}
@@ -74,13 +75,13 @@ func Garbage(ctx context.Context, log *stream.Log, blobs *stream.Blobs, now time
 
 // uses is who needs each blob that the log names.
 type uses struct {
-	owners map[events.Blob]int
-	owned  map[string][]events.Blob // by job or schedule
-	claims map[string]time.Time     // when each running job was claimed
+	mentions map[events.Blob][]mention
+	releases Releases
+	claims   map[string]time.Time // when each running job was claimed
 }
 
 func readUses(ctx context.Context, log *stream.Log) (*uses, error) {
-	u := &uses{map[events.Blob]int{}, map[string][]events.Blob{}, map[string]time.Time{}}
+	u := &uses{map[events.Blob][]mention{}, Releases{}, map[string]time.Time{}}
 	end, err := log.End(ctx)
 	if err != nil {
 		return nil, err
@@ -95,29 +96,14 @@ func readUses(ctx context.Context, log *stream.Log) (*uses, error) {
 }
 
 func (u *uses) apply(e events.Event) {
-	owner := e.Job // "" for the library, which never lets go
-	switch data := e.Data.(type) {
+	switch e.Data.(type) {
 	case *api.JobClaimed:
 		u.claims[e.Job] = e.Time
-	case *api.JobRequeued, *api.JobParked, *api.JobSucceeded, *api.JobFailed, *api.JobStopped:
+	case *api.JobRequeued, *api.JobParked, *api.JobDelegated, *api.JobStalled, *api.JobSucceeded, *api.JobFailed, *api.JobStopped:
 		delete(u.claims, e.Job)
-	case *api.JobErased:
-		u.release(owner)
-	case *api.ScheduleSet:
-		owner = data.Agent + "/" + data.Name
-		u.release(owner)
-	case *api.ScheduleRemoved:
-		u.release(data.Agent + "/" + data.Name)
 	}
+	u.releases.Apply(e)
 	for _, blob := range events.BlobsIn(e.Data) {
-		u.owners[blob]++
-		u.owned[owner] = append(u.owned[owner], blob)
+		u.mentions[blob] = append(u.mentions[blob], mentionIn(e))
 	}
-}
-
-func (u *uses) release(owner string) {
-	for _, blob := range u.owned[owner] {
-		u.owners[blob]--
-	}
-	delete(u.owned, owner)
 }

@@ -20,6 +20,7 @@ import (
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/extension"
 )
@@ -36,6 +37,7 @@ func (Extension) Describe() extension.Info {
 		{Key: "url", Description: "where to post: an https URL, or http on loopback", Required: true, Secret: true, Validate: extension.SecureURL},
 		{Key: "secret", Description: "the signing key: whsec_ and 24 to 64 bytes in base64", Required: true, Secret: true, Validate: checkSecret},
 		{Key: "agents", Description: "whose notices to post, with commas between; by default everyone's"},
+		{Key: "seals", Description: "daily, to post the log's seal too", Validate: checkSeals},
 		{Key: "header.*", Description: "a header to add, such as header.Authorization", Secret: true},
 	}}
 }
@@ -43,6 +45,13 @@ func (Extension) Describe() extension.Info {
 func checkSecret(secret string) error {
 	if key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_")); err != nil || len(key) < 24 || len(key) > 64 {
 		return errors.New("it is not 24 to 64 bytes in base64")
+	}
+	return nil
+}
+
+func checkSeals(value string) error {
+	if value != "daily" {
+		return errors.New("its only value is daily")
 	}
 	return nil
 }
@@ -55,10 +64,21 @@ func (Extension) Start(_ context.Context, env extension.Env) (extension.Parts, e
 		}
 	}
 	signer, err := standard.NewWebhook(env.Settings["secret"])
-	return extension.Parts{Adapters: []any{&channel{
+	c := &channel{
 		url: env.Settings["url"], headers: env.Settings.Under("header."), agents: env.Settings.List("agents"), signer: signer,
 		client: &http.Client{Timeout: 15 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
-	}}}, err
+	}
+	if env.Settings["seals"] != "" {
+		return extension.Parts{Adapters: []any{sealChannel{c}}}, err
+	}
+	return extension.Parts{Adapters: []any{c}}, err
+}
+
+type sealChannel struct{ *channel }
+
+// DeliverSeal implements extension.SealChannel.
+func (c sealChannel) DeliverSeal(ctx context.Context, seal events.Seal) error {
+	return c.post(ctx, fmt.Sprintf("seal_%d_%d", seal.Events, seal.Time.Unix()), "log.sealed", seal)
 }
 
 type channel struct {
@@ -74,8 +94,12 @@ func (c *channel) Deliver(ctx context.Context, notice api.Notice) error {
 	if len(c.agents) > 0 && !slices.Contains(c.agents, notice.Job.Agent) {
 		return nil
 	}
-	now, id := time.Now(), fmt.Sprintf("%s_%d", notice.Job.ID, notice.Cursor)
-	body, err := json.Marshal(map[string]any{"type": "job." + notice.Status, "timestamp": now.UTC(), "data": notice})
+	return c.post(ctx, fmt.Sprintf("%s_%d", notice.Job.ID, notice.Cursor), "job."+string(notice.Status), notice)
+}
+
+func (c *channel) post(ctx context.Context, id, kind string, data any) error {
+	now := time.Now()
+	body, err := json.Marshal(map[string]any{"type": kind, "timestamp": now.UTC(), "data": data})
 	if err != nil {
 		return err
 	}

@@ -34,35 +34,53 @@ func Replicas(js jetstream.JetStream) int {
 	return 1
 }
 
-// Create makes both streams where they do not exist, and refuses one whose
-// settings could lose what it is given.
-func Create(ctx context.Context, js jetstream.JetStream) error {
-	for _, config := range []jetstream.StreamConfig{
+func wanted(js jetstream.JetStream) []jetstream.StreamConfig {
+	return []jetstream.StreamConfig{
 		{Name: LogStream, Subjects: []string{LogSubjects}, DenyDelete: true, DenyPurge: true},
 		// Any replica answers a direct get, even one that has not got the message yet.
 		{Name: BlobStream, Subjects: []string{BlobSubject}, AllowDirect: Replicas(js) == 1},
-	} {
-		if err := ensure(ctx, js, config); err != nil {
+	}
+}
+
+// Create makes both streams where they do not exist, and checks them.
+func Create(ctx context.Context, js jetstream.JetStream) error {
+	for _, want := range wanted(js) {
+		if err := ensure(ctx, js, want); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// ensure makes a stream, or checks the one that is there. Operators may change
-// what does no harm, such as its placement or its greatest size.
-func ensure(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) error {
-	want.Storage, want.Discard, want.Replicas = jetstream.FileStorage, jetstream.DiscardNew, Replicas(js)
-	s, err := Persist(ctx, func(ctx context.Context) (jetstream.Stream, error) {
-		s, err := js.Stream(ctx, want.Name)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return js.CreateStream(ctx, want)
+// Check refuses a stream whose settings could lose what it is given. Operators
+// may change what does no harm, such as its placement or its greatest size.
+func Check(ctx context.Context, js jetstream.JetStream) error {
+	for _, want := range wanted(js) {
+		if err := check(ctx, js, want); err != nil {
+			return err
 		}
-		return s, err
-	})
-	if err != nil {
+	}
+	return nil
+}
+
+func ensure(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) error {
+	err := check(ctx, js, want)
+	if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	want.Storage, want.Discard, want.Replicas = jetstream.FileStorage, jetstream.DiscardNew, Replicas(js)
+	if _, err := Persist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return js.CreateStream(ctx, want) }); err != nil {
 		return fmt.Errorf("create stream %s: %w", want.Name, explainFull(err))
 	}
+	return nil
+}
+
+func check(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) error {
+	s, err := Persist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, want.Name) })
+	if err != nil {
+		return err
+	}
+	want.Replicas = Replicas(js)
 	if harm := harmful(s.CachedInfo().Config, want); harm != "" {
 		return problem.New(problem.Invalid, "the stream %s could lose data: %s", want.Name, harm).
 			WithHint("change it back with `nats stream edit`, then run `kraal audit verify`")

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"time"
+
+	"github.com/kraal/kraal/events/stream"
 )
 
 // The operations on the server itself.
@@ -34,6 +36,8 @@ func (w WorkerInfo) Runs(job *Spec) bool {
 // The operations of a cluster.
 var (
 	ListNodes = Op[None, []NodeInfo]{"node.list", Auditors}
+	// ListServers returns the NATS servers that hold the log.
+	ListServers = Op[None, []stream.Server]{"server.list", Auditors}
 	// ReportNode tells the leader of a standby, and returns the log's last event.
 	ReportNode = Op[NodeInfo, uint64]{"node.report", Nodes}
 	// Forward returns the reply to a call that a standby was given.

@@ -19,7 +19,7 @@ import (
 
 func TestMain(m *testing.M) {
 	node.Init()
-	testscript.Main(m, map[string]func(){"kraal": func() { cli.Main(bundled.Extensions()...) }})
+	testscript.Main(m, map[string]func(){"kraal": func() { cli.Main(bundled.Extensions()...) }, "nats-server": natsServer})
 }
 
 // TestScripts plays each file in testdata as a user would, on a data folder of

@@ -19,7 +19,7 @@ import (
 )
 
 func (a *app) serverCommands() []*cobra.Command {
-	return []*cobra.Command{a.serveCommand(), a.workerCommand(), a.shutdownCommand(), a.doctorCommand(), a.versionCommand()}
+	return []*cobra.Command{a.serveCommand(), a.workerCommand(), a.clusterCommand(), a.shutdownCommand(), a.doctorCommand(), a.versionCommand()}
 }
 
 func (a *app) sandboxFlag(cmd *cobra.Command) {
@@ -134,6 +134,7 @@ func (a *app) workerCommand() *cobra.Command {
 		})
 	cmd.Flags().IntVar(&config.Slots, "slots", 0, "how many jobs run at once (default 8, or 2 for each CPU)")
 	cmd.Flags().StringVar(&config.Name, "name", "", "a name that no other running worker has (default random)")
+	cmd.AddCommand(a.workerListCommand())
 	a.sandboxFlag(cmd)
 	return cmd
 }

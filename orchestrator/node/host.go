@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/orchestrator"
@@ -39,6 +40,10 @@ func (h *host) Stop() error {
 
 func (h *host) Leading() bool { return h.node.leading() }
 
+func (h *host) Servers(ctx context.Context) ([]stream.Server, error) {
+	return stream.Servers(ctx, h.node.js)
+}
+
 func (h *host) Describe() api.NodeInfo { return h.node.describe() }
 
 func (h *host) CatchUp(ctx context.Context) error {
@@ -57,6 +62,9 @@ func (h *host) Forward(ctx context.Context, call api.Forwarded) (json.RawMessage
 }
 
 func (h *host) Room() error {
+	if full := h.node.full.Load(); full != nil {
+		return full
+	}
 	const trustedFor = 100 // milliseconds
 	now := time.Now().UnixMilli()
 	if age := now - h.roomy.Load(); 0 <= age && age < trustedFor {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/internal/datadir"
 )
 
 // ensureKey returns a key from the data folder, and makes it the first time.
@@ -26,10 +27,7 @@ func (n *Node) ensureKey(ctx context.Context, name string, generate func() ([]by
 			return nil, err
 		}
 	}
-	if err := n.dir.EnsureKey(name, generate); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(n.dir.Key(name))
+	return datadir.EnsureFile(n.dir.Key(name), generate)
 }
 
 func (n *Node) shareKey(ctx context.Context, name string, generate func() ([]byte, error)) error {

@@ -119,8 +119,8 @@ func (n *Node) steps() []step {
 		return []step{n.secure, n.startJetStream, n.startLeader, n.startService, n.openToTokens, n.announce}
 	}
 	return []step{
-		n.secure, n.startJetStream, n.startLeader, func(ctx context.Context) error { return n.startSeals(ctx, n.config.Settings.Seals) },
-		n.joinPeers, n.startService, n.installShipped, n.startMessaging, n.startWorker, n.startHTTP, n.announce,
+		n.secure, n.startJetStream, n.watchStorage, n.startLeader, func(ctx context.Context) error { return n.startSeals(ctx, n.config.Settings.Seals) },
+		n.joinPeers, n.startService, n.installShipped, n.startMessaging, n.answerCallouts, n.startWorker, n.startHTTP, n.announce,
 	}
 }
 

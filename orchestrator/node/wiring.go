@@ -14,6 +14,7 @@ import (
 
 	"github.com/kraal/kraal/events/embedded"
 	"github.com/kraal/kraal/events/stream"
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library/builtin"
 	"github.com/kraal/kraal/library/load"
 	"github.com/kraal/kraal/orchestrator"
@@ -38,6 +39,7 @@ type parts struct {
 	name        string // the same at every start on this data folder
 	conn        *nats.Conn
 	js          jetstream.JetStream
+	full        atomic.Pointer[problem.Error] // why external NATS has no room for new jobs
 	projection  *projection.Projection
 	leader      *leader.Leader
 	seat        *leader.Seat // in a cluster
@@ -57,7 +59,7 @@ func (n *Node) startJetStream(ctx context.Context) error {
 		return err
 	}
 	n.onClose(release)
-	if err := n.findCluster(); err != nil {
+	if err = n.findCluster(); err != nil {
 		return err
 	} else if n.clustered() {
 		err = n.dialCluster()

@@ -90,7 +90,7 @@ func natsCredentials(data []byte) (Credentials, error) {
 
 // EnsureCredentials returns the key in a file. The first time, it makes one like the model.
 func EnsureCredentials(path string, model Credentials) (Credentials, error) {
-	err := ensureFile(path, func() ([]byte, error) {
+	_, err := EnsureFile(path, func() ([]byte, error) {
 		key, err := nkeys.CreateUser()
 		if err != nil {
 			return nil, err
@@ -107,20 +107,22 @@ func EnsureCredentials(path string, model Credentials) (Credentials, error) {
 	return ReadCredentials(path)
 }
 
-// EnsureKey stores what generate returns as a key, unless the key exists.
+// EnsureKey is EnsureFile for one of the folder's keys.
 func (d Dir) EnsureKey(name string, generate func() ([]byte, error)) error {
-	return ensureFile(d.Key(name), generate)
+	_, err := EnsureFile(d.Key(name), generate)
+	return err
 }
 
-func ensureFile(path string, generate func() ([]byte, error)) error {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
+// EnsureFile returns a secret file's content, which generate gives the first time.
+func EnsureFile(path string, generate func() ([]byte, error)) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return data, err
 	}
-	data, err := generate()
-	if err != nil {
-		return err
+	if data, err = generate(); err != nil {
+		return nil, err
 	}
-	return renameio.WriteFile(path, data, 0o600)
+	return data, renameio.WriteFile(path, data, 0o600)
 }
 
 // Options make a NATS connection use these credentials, and their inbox.

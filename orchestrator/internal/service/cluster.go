@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/leader"
 )
@@ -22,6 +23,7 @@ func (s *Service) serveCluster() {
 		s.standbys.Store(node.Name, node)
 		return end, nil
 	})
+	serve(s, api.ListServers, func(ctx context.Context, _ Call, _ api.None) ([]stream.Server, error) { return s.Node.Servers(ctx) })
 	serve(s, api.ListNodes, func(context.Context, Call, api.None) ([]api.NodeInfo, error) {
 		self := s.Node.Describe()
 		self.Leading, self.SeenAt = true, time.Now()

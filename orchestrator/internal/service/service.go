@@ -53,6 +53,7 @@ type Node interface {
 	// Forward passes a call to the leader.
 	Forward(ctx context.Context, call api.Forwarded) (json.RawMessage, error)
 	Describe() api.NodeInfo
+	Servers(ctx context.Context) ([]stream.Server, error)
 }
 
 // Service is safe for concurrent use.

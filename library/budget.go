@@ -30,7 +30,8 @@ func (b Budget) Or(other Budget) Budget {
 
 // Share is one of n equal parts of what u leaves of b. No limit of it is zero.
 func (b Budget) Share(u Usage, n int) Budget {
-	return Budget{max(1, (b.Turns-u.Turns)/n), max(1, (b.Tokens-u.Tokens())/int64(n)), max(1, (b.Time-u.Time)/userfile.Duration(n))}
+	span := (time.Duration(b.Time-u.Time) / time.Duration(n)).Truncate(time.Second)
+	return Budget{max(1, (b.Turns-u.Turns)/n), max(1, (b.Tokens-u.Tokens())/int64(n)), userfile.Duration(max(time.Second, span))}
 }
 
 // Beyond is the budget of which b is left after u.

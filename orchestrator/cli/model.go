@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,6 +87,7 @@ func (t *trail) catchUp(ctx context.Context, id string) error {
 		}
 		if entry.Failed || entry.Kind == api.CheckEntry {
 			lines := strings.Split(strings.TrimSpace(entry.Text), "\n") // a command's last words, and then its status
+			lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "[wrote ") })
 			t.note("[%d] %s: %s", entry.Number, entryLabel(entry), library.Clip(oneLine(strings.Join(lines[max(0, len(lines)-2):], " ")), 240))
 		}
 	}

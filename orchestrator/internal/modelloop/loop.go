@@ -10,6 +10,7 @@ package modelloop
 
 import (
 	"context"
+	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -63,7 +64,19 @@ type memo struct {
 	Unread  bool     `json:"unread,omitempty"` // the job has inputs, and no call that could read them has succeeded
 	Strikes int      `json:"strikes,omitempty"`
 	Rounds  int      `json:"rounds,omitempty"` // of failed checks
-	Latest  uint64   `json:"latest,omitempty"` // a hash of the latest call and its result
+	Recent  []uint32 `json:"recent,omitempty"` // hashes of the latest distinct calls, with their results
+}
+
+// learn reports whether a call and its result are news. A model that is stuck
+// often goes round several calls, so more than the latest are remembered.
+func (m *memo) learn(call api.ToolCall, result string) bool {
+	const remembered = 12
+	hash := crc32.ChecksumIEEE([]byte(call.Tool + call.Args + result))
+	if slices.Contains(m.Recent, hash) {
+		return false
+	}
+	m.Recent = append(m.Recent[max(0, len(m.Recent)+1-remembered):], hash)
+	return true
 }
 
 func (l *loop) run(ctx context.Context) (any, error) {

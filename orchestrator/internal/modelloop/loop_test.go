@@ -80,6 +80,11 @@ func TestMalformedRepliesGoBackToTheModel(t *testing.T) {
 
 		r.expect(slices.Repeat([]turn{{says: use("shell", "command", "true")}}, 6)...)
 		r.holds(r.run(api.Request{Task: "Go in circles"}, api.Failed).Error.Message, "got nowhere 5 times", "the same call of shell")
+
+		a, b := use("skill_search", "query", "a"), use("skill_search", "query", "b")
+		both := turn{says: reply{Calls: slices.Concat(a.Calls, b.Calls)}}
+		r.expect(both, both, turn{says: a}, turn{says: b}, turn{says: a}, both)
+		r.holds(r.run(api.Request{Task: "Go in wider circles"}, api.Failed).Error.Message, "got nowhere 5 times")
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"slices"
 	"strings"
 
@@ -155,10 +154,8 @@ func (l *loop) answer(ctx context.Context, call api.ToolCall) error {
 		return err
 	}
 
-	hash := fnv.New64a()
-	_, _ = fmt.Fprint(hash, call.Tool, call.Args, r.Text)
 	switch first := l.links[len(l.links)-1].Kind == api.ReplyEntry; {
-	case malformed == nil && hash.Sum64() != l.memo.Latest:
+	case malformed == nil && l.memo.learn(call, r.Text):
 		l.memo.Strikes = 0
 	case !first: // a turn counts once
 	case malformed != nil:
@@ -166,7 +163,7 @@ func (l *loop) answer(ctx context.Context, call api.ToolCall) error {
 	default:
 		l.strike("it made the same call of " + call.Tool + " again, with the same result")
 	}
-	l.memo.Latest, l.memo.Unread = hash.Sum64(), l.memo.Unread && (r.Failed || blind(call.Tool))
+	l.memo.Unread = l.memo.Unread && (r.Failed || blind(call.Tool))
 	r.Kind, r.Tool, r.Call = api.ResultEntry, call.Tool, call.ID
 	return l.addResult(ctx, r)
 }

@@ -16,7 +16,7 @@ func readPDF(data []byte) (*document, error) {
 	convert.Stdin = bytes.NewReader(data)
 	text, err := convert.Output()
 	if errors.Is(err, exec.ErrNotFound) {
-		return nil, errors.New("reading a PDF needs pdftotext, from Poppler, on the worker")
+		return nil, errors.New("reading a PDF needs pdftotext, from Poppler, installed on the worker or listed under interpreters")
 	} else if err != nil {
 		return nil, errors.New("a PDF that is damaged or locked")
 	}

@@ -84,7 +84,7 @@ func toolName(name string) string {
 // tools lists what the model may call now. A child has nobody to ask.
 func (l *loop) tools(ctx context.Context, agent library.AgentInfo, bound []library.ToolInfo) ([]tool, error) {
 	charter := l.job.Record().Charter
-	tools := slices.Concat(l.skillTools(), l.fileTools())
+	tools := slices.Concat(l.fileTools(), l.skillTools())
 	tools = append(tools, define("give_up", "End the job as failed, because the task cannot be done.", l.giveUp))
 	if charter.Parent == "" {
 		tools = append(tools, define("ask_user", "Ask the person who gave you the task, and wait for the answer. Only for what you cannot find out or decide.", l.askUser))

@@ -20,6 +20,8 @@ const tryAgain = "Your last reply was empty, unreadable or cut off at the length
 
 const lookFirst = "You have not looked at the inputs, so that cannot be the answer. Read them with read_file."
 
+const actFirst = "Every call so far was refused, so nothing has been done. Make one that works, or call give_up."
+
 var errOverflow = errors.New("the conversation does not fit the model's context")
 
 // ask has the model take a turn, or sum up if the conversation has grown long.

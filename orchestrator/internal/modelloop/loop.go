@@ -62,6 +62,8 @@ type loop struct {
 type memo struct {
 	Viewed  []string `json:"viewed,omitempty"` // skills
 	Unread  bool     `json:"unread,omitempty"` // the job has inputs, and no call that could read them has succeeded
+	Tried   bool     `json:"tried,omitempty"`  // the model has made a call
+	Acted   bool     `json:"acted,omitempty"`  // one has succeeded, or at least ran a command
 	Strikes int      `json:"strikes,omitempty"`
 	Rounds  int      `json:"rounds,omitempty"` // of failed checks
 	Recent  []uint32 `json:"recent,omitempty"` // hashes of the latest distinct calls, with their results
@@ -133,6 +135,9 @@ func (l *loop) step(ctx context.Context) (done bool, err error) {
 	case last.Kind == api.ReplyEntry && l.memo.Unread:
 		l.strike("it answered without looking at the inputs")
 		return false, l.say(api.NoteEntry, lookFirst)
+	case last.Kind == api.ReplyEntry && l.memo.Tried && !l.memo.Acted:
+		l.strike("it answered though every call had been refused")
+		return false, l.say(api.NoteEntry, actFirst)
 	case concludes(last):
 		return true, nil
 	}

@@ -58,6 +58,8 @@ func TestMalformedRepliesGoBackToTheModel(t *testing.T) {
 			turn{hears: "no such file", says: reply{}},
 			turn{hears: "nothing in it was done", says: reply{Text: "```json\n" + `{"name": "shell", "arguments": {}}` + "\n```"}},
 			turn{hears: "nothing in it was done", says: reply{Text: "Done"}},
+			turn{hears: "Every call so far was refused", says: use("shell", "command", "test -e half")},
+			turn{hears: "status 1", says: reply{Text: "There is no such file."}},
 		)
 		r.run(api.Request{Task: "Stumble"}, api.Succeeded)
 

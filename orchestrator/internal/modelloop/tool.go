@@ -164,6 +164,7 @@ func (l *loop) answer(ctx context.Context, call api.ToolCall) error {
 		l.strike("it made the same call of " + call.Tool + " again, with the same result")
 	}
 	l.memo.Unread = l.memo.Unread && (r.Failed || blind(call.Tool))
+	l.memo.Tried, l.memo.Acted = true, l.memo.Acted || !r.Failed || r.Receipt != nil
 	r.Kind, r.Tool, r.Call = api.ResultEntry, call.Tool, call.ID
 	return l.addResult(ctx, r)
 }

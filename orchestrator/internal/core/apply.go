@@ -22,7 +22,7 @@ const requestMemory = 10 * time.Minute
 func (s *State) Apply(e events.Event, changed func(*api.Record)) error {
 	if err := s.apply(e, changed); err != nil {
 		return problem.New(problem.Damaged, "event %d, %s, cannot be applied: %v", e.Seq, e.Type, err).
-			WithHint("restore the data folder from a backup")
+			WithHint("put the latest backup into a new data folder with `kraal restore`")
 	}
 	s.Seq, s.Time = e.Seq, e.Time
 	for len(s.Requests) > 0 && e.Time.Sub(s.Requests[0].Time) > requestMemory {

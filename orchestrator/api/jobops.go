@@ -112,6 +112,9 @@ type Output struct {
 	Stdout []byte `json:"stdout,omitempty"`
 	Stderr []byte `json:"stderr,omitempty"`
 	Done   bool   `json:"done,omitempty"` // this run will yield no more
+	// The sizes are those of the whole streams so far.
+	StdoutSize int64 `json:"stdout_size,omitempty"`
+	StderrSize int64 `json:"stderr_size,omitempty"`
 }
 
 // OutputPiece lets both streams, in base64, fit in one NATS message.

@@ -1,16 +1,12 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"unicode/utf8"
 
-	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -109,10 +105,8 @@ func wouldReplace(dir string, e workspace.Entry) error {
 // change is a row of `job diff`.
 type change struct {
 	workspace.Change
-	Patch string `json:"patch,omitempty"` // for text of up to maxPatched bytes
+	Patch string `json:"patch,omitempty"` // for text of up to 1 MiB
 }
-
-const maxPatched = 1 << 20
 
 func (a *app) diffCommand() *cobra.Command {
 	var from, to uint64
@@ -124,7 +118,7 @@ func (a *app) diffCommand() *cobra.Command {
 			}
 			return a.print(changes, func() {
 				for _, c := range changes {
-					a.say("%s %s", c.verb(), c.Path)
+					a.say("%s %s", c.Verb(), c.Path)
 					_, _ = io.WriteString(a.stdout, c.Patch)
 				}
 			})
@@ -132,18 +126,6 @@ func (a *app) diffCommand() *cobra.Command {
 	cmd.Flags().Uint64Var(&from, "from", 0, "the earlier `event` (default the job's creation)")
 	cmd.Flags().Uint64Var(&to, "to", 0, "the later `event` (default the latest)")
 	return cmd
-}
-
-func (c change) verb() string {
-	switch {
-	case c.Before == nil:
-		return "added"
-	case c.After == nil:
-		return "deleted"
-	case c.Before.Mode != c.After.Mode:
-		return fmt.Sprintf("changed (mode %o to %o)", c.Before.Mode, c.After.Mode)
-	}
-	return "changed"
 }
 
 func (a *app) changes(ctx context.Context, id string, from, to uint64) ([]change, error) {
@@ -161,30 +143,11 @@ func (a *app) changes(ctx context.Context, id string, from, to uint64) ([]change
 	}
 	changes := []change{}
 	for _, c := range workspace.Diff(before.Tree, after.Tree) {
-		old, oldIsText, oldErr := textOf(ctx, before, c.Before)
-		now, nowIsText, nowErr := textOf(ctx, after, c.After)
-		if err := errors.Join(oldErr, nowErr); err != nil {
+		patch, err := workspace.Patch(ctx, before.Tree, after.Tree, c)
+		if err != nil {
 			return nil, err
 		}
-		var patch []byte
-		if oldIsText && nowIsText {
-			_, patch, _ = bytes.Cut(diff.Diff("a/"+c.Path, old, "b/"+c.Path, now), []byte("\n")) // without its own heading
-		}
-		changes = append(changes, change{c, string(patch)})
+		changes = append(changes, change{c, patch})
 	}
 	return changes, nil
-}
-
-// textOf reads a small text file. What is absent counts as empty text.
-func textOf(ctx context.Context, w orchestrator.Workspace, e *workspace.Entry) (text []byte, isText bool, err error) {
-	if e == nil || e.Kind != workspace.File || e.Size > maxPatched {
-		return nil, e == nil, nil
-	}
-	r, err := w.Open(ctx, e.Path)
-	if err != nil {
-		return nil, false, err
-	}
-	defer r.Close()
-	text, err = io.ReadAll(r)
-	return text, utf8.Valid(text) && !bytes.Contains(text, []byte{0}), err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/kraal/kraal/library/load"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/inspect"
 )
 
 // jobFlags describe a job: a file, and flags that override it.
@@ -172,7 +173,7 @@ func (f *jobFlags) ready(ctx context.Context, a *app, r *api.Request) (*orchestr
 	if err != nil || !f.namesDraft() {
 		return client, err
 	}
-	draft, diagnostics, err := load.Draft(ctx, client.Store(), f.step.Skill, inspectScripts)
+	draft, diagnostics, err := load.Draft(ctx, client.Store(), f.step.Skill, inspect.Scripts)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/library/load"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/inspect"
 )
 
 func (a *app) libraryCommand() *cobra.Command {
@@ -22,7 +23,7 @@ func (a *app) libraryCommand() *cobra.Command {
 		})
 	lint := a.command("lint PATH", "Check skills strictly against the Agent Skills specification", "kraal library lint ./csv-tools",
 		func(_ context.Context, args []string) error {
-			found, err := load.Lint(args[0], inspectScripts)
+			found, err := load.Lint(args[0], inspect.Scripts)
 			if err != nil {
 				return err
 			}
@@ -41,7 +42,7 @@ func (a *app) libraryCommand() *cobra.Command {
 }
 
 func (a *app) addCommand() *cobra.Command {
-	options := load.Options{Inspect: inspectScripts}
+	options := load.Options{Inspect: inspect.Scripts}
 	cmd := a.command("add PATH", "Install a skill, a plugin, a collection, a .zip or .skill, or one .md",
 		"kraal library add examples/skills/csv-tools\nkraal library add ~/skills --only xlsx --agent analyst",
 		func(ctx context.Context, args []string) error {

@@ -112,7 +112,7 @@ func (o *output) read(r api.OutputRequest) (api.Output, <-chan struct{}) {
 		n, _ := s.file.ReadAt(data, offset) // once it is discarded, the store has it
 		return data[:n]
 	}
-	out := api.Output{Stdout: piece(&o.stdout, r.Stdout), Stderr: piece(&o.stderr, r.Stderr)}
+	out := api.Output{Stdout: piece(&o.stdout, r.Stdout), Stderr: piece(&o.stderr, r.Stderr), StdoutSize: o.stdout.size, StderrSize: o.stderr.size}
 	if len(out.Stdout)+len(out.Stderr) > 0 || o.ended || !r.Wait {
 		return out, nil
 	}

@@ -43,7 +43,7 @@ func (h *HTTP) routes() (routes []route) {
 			"Stream one file of a job", "", "application/octet-stream", h.limited(h.download),
 		}, {
 			described[packageOptions, load.Result]("library.add", api.Admins), "POST /v1/packages",
-			"Install a .zip or .skill archive", multipart, "", h.addPackage,
+			"Install a .zip or .skill archive, or one .md", multipart, "", h.addPackage,
 		}, {
 			described[noticesQuery, api.None]("job.notices", api.Readers), "GET /v1/notices",
 			"Stream an agent's notices, after the cursor or Last-Event-ID", "", eventStream, h.notices,

@@ -18,18 +18,16 @@ import (
 // sse writes server-sent events. Each one's id is the cursor from which to resume.
 type sse struct{ w http.ResponseWriter }
 
-// resume returns where a stream is to go on from. A client that reconnects sends
-// the same URL, so its header beats the cursor in that.
-func resume(r *http.Request, cursor uint64) (uint64, error) {
-	last := r.Header.Get("Last-Event-ID")
-	if last == "" {
-		return cursor, nil
+// resumed reads the query of a stream. A client that reconnects sends the same
+// URL, so its header beats the cursor in that.
+func resumed[Query any](r *http.Request, cursor func(*Query) *uint64) (Query, error) {
+	asked, err := query[Query](r)
+	if last := r.Header.Get("Last-Event-ID"); err == nil && last != "" {
+		if *cursor(&asked), err = strconv.ParseUint(last, 10, 64); err != nil {
+			err = problem.New(problem.Invalid, "Last-Event-ID is %.40q", last).WithHint("send the id of an event from this stream")
+		}
 	}
-	cursor, err := strconv.ParseUint(last, 10, 64)
-	if err != nil {
-		return 0, problem.New(problem.Invalid, "Last-Event-ID is %.40q", last).WithHint("send the id of an event from this stream")
-	}
-	return cursor, nil
+	return asked, err
 }
 
 func beginSSE(w http.ResponseWriter) sse {
@@ -60,10 +58,7 @@ type noticesQuery struct {
 }
 
 func (h *HTTP) notices(w http.ResponseWriter, r *http.Request, call service.Call) error {
-	asked, err := query[noticesQuery](r)
-	if err == nil {
-		asked.Cursor, err = resume(r, asked.Cursor)
-	}
+	asked, err := resumed(r, func(q *noticesQuery) *uint64 { return &q.Cursor })
 	if err != nil {
 		return err
 	}
@@ -93,10 +88,7 @@ type eventsQuery struct {
 }
 
 func (h *HTTP) events(w http.ResponseWriter, r *http.Request, call service.Call) error {
-	asked, err := query[eventsQuery](r)
-	if err == nil {
-		asked.Cursor, err = resume(r, asked.Cursor)
-	}
+	asked, err := resumed(r, func(q *eventsQuery) *uint64 { return &q.Cursor })
 	if err == nil && asked.Job != "" {
 		var job api.Job
 		job, err = api.ShowJob.Via(r.Context(), h.caller(call), api.ShowRequest{ID: asked.Job, Brief: true})

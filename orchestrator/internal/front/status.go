@@ -6,6 +6,9 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 )
 
+// StatusOf returns the HTTP status of any error.
+func StatusOf(err error) int { return status(problem.From(err).Code) }
+
 // status returns the HTTP status of a problem. JetStream's errors use them too.
 func status(code problem.Code) int {
 	switch code {

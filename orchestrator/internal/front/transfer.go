@@ -14,6 +14,7 @@ import (
 	"github.com/kraal/kraal/library/load"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/inspect"
 	"github.com/kraal/kraal/orchestrator/internal/service"
 	"github.com/kraal/kraal/workspace"
 )
@@ -155,7 +156,7 @@ func (h *HTTP) addPackage(w http.ResponseWriter, r *http.Request, call service.C
 	if err != nil {
 		return err
 	}
-	options := load.Options{Agent: asked.Agent, Disabled: asked.Disabled, Replace: asked.Replace}
+	options := load.Options{Agent: asked.Agent, Disabled: asked.Disabled, Replace: asked.Replace, Inspect: inspect.Scripts}
 	if asked.Only != "" {
 		options.Only = []string{asked.Only}
 	}
@@ -173,7 +174,7 @@ func (h *HTTP) addPackage(w http.ResponseWriter, r *http.Request, call service.C
 		return err
 	}
 	call.Request = "" // it takes several commands, and installing twice changes nothing
-	result, err := load.AddArchive(r.Context(), orchestrator.LibraryOf(h.caller(call), h.Service.Store), name, archive, options)
+	result, err := load.AddSent(r.Context(), orchestrator.LibraryOf(h.caller(call), h.Service.Store), name, archive, options)
 	if err != nil {
 		return err
 	}

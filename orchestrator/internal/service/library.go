@@ -56,6 +56,7 @@ func (s *Service) serveLibrary() {
 	s.serveSkills(content)
 	s.serveLessons()
 	s.serveAgents(content)
+	s.serveConsole(content)
 }
 
 func (s *Service) serveSkills(content *load.Reader) {

@@ -36,7 +36,8 @@ func (s *Service) output(ctx context.Context, call Call, r api.OutputRequest) (a
 	}
 
 	r.ID, r.Run, r.Wait = job.ID, job.Runs[i].StartedAt, r.Wait && job.Status == api.Running
-	if out := s.Node.LiveOutput(ctx, job.Claim.Worker, r); len(out.Stdout)+len(out.Stderr) > 0 {
+	out := s.Node.LiveOutput(ctx, job.Claim.Worker, r)
+	if len(out.Stdout)+len(out.Stderr) > 0 {
 		return out, nil
 	}
 	// The worker has nothing more. If the step has just ended, its record will follow.
@@ -51,7 +52,8 @@ func (s *Service) output(ctx context.Context, call Call, r api.OutputRequest) (a
 	if moved {
 		return s.output(ctx, call, r)
 	}
-	return api.Output{Done: job.Status != api.Running}, err
+	out.Done = job.Status != api.Running
+	return out, err
 }
 
 func (s *Service) storedOutput(ctx context.Context, run api.Run, r api.OutputRequest) (api.Output, error) {
@@ -62,5 +64,5 @@ func (s *Service) storedOutput(ctx context.Context, run api.Run, r api.OutputReq
 	stdout, outErr := piece(run.Stdout, r.Stdout)
 	stderr, errErr := piece(run.Stderr, r.Stderr)
 	done := run.Stdout.Size-r.Stdout <= api.OutputPiece && run.Stderr.Size-r.Stderr <= api.OutputPiece
-	return api.Output{Stdout: stdout, Stderr: stderr, Done: done}, cmp.Or(outErr, errErr)
+	return api.Output{Stdout: stdout, Stderr: stderr, Done: done, StdoutSize: run.Stdout.Size, StderrSize: run.Stderr.Size}, cmp.Or(outErr, errErr)
 }

@@ -21,6 +21,7 @@ func (s *Service) serveReads() {
 		}
 		return s.explained(ctx, job, r.Brief)
 	})
+	s.serveActivity()
 	serve(s, api.WaitJob, s.wait)
 	serve(s, api.ListJobs, s.list)
 	serve(s, api.ReadInbox, s.inbox)

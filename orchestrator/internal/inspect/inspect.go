@@ -1,4 +1,6 @@
-package cli
+// Package inspect joins the loader of skills to the script contract, which do not
+// import each other, for everything that installs or lints a package.
+package inspect
 
 import (
 	"fmt"
@@ -11,8 +13,8 @@ import (
 	"github.com/kraal/kraal/sandbox/script"
 )
 
-// inspectScripts is the load.Inspector that reads a skill as the sandbox will.
-func inspectScripts(pkg fs.FS, dir string) (found []load.Diagnostic) {
+// Scripts is the load.Inspector that reads a skill as the sandbox will.
+func Scripts(pkg fs.FS, dir string) (found []load.Diagnostic) {
 	needs, warnings := script.Inspect(pkg, dir)
 	for _, w := range warnings {
 		found = append(found, load.Diagnostic{Path: w.Path, Level: load.Warning, Message: w.Message})

@@ -15,9 +15,11 @@ var (
 	// It returns the job that the request's key already stands for, if any.
 	CheckJob = Op[Request, JobID]{"job.check", Agents}
 
-	ShowJob    = Op[ShowRequest, Job]{"job.show", Readers}
-	WaitJob    = Op[WaitRequest, Job]{"job.wait", Readers}
-	ListJobs   = Op[ListRequest, []Job]{"job.list", Readers}
+	ShowJob  = Op[ShowRequest, Job]{"job.show", Readers}
+	WaitJob  = Op[WaitRequest, Job]{"job.wait", Readers}
+	ListJobs = Op[ListRequest, []Job]{"job.list", Readers}
+	// PageJobs is ListJobs in bounded time.
+	PageJobs   = Op[ListRequest, Page]{"job.page", Readers}
 	ReadInbox  = Op[InboxRequest, []Notice]{"job.inbox", Readers}
 	ReadOutput = Op[OutputRequest, Output]{"job.output", Readers}
 	ReadLayers = Op[JobAt, []Layer]{"job.layers", Readers}
@@ -83,6 +85,13 @@ type ListRequest struct {
 	Before string `json:"before,omitempty"`
 	Brief  bool   `json:"brief,omitempty"` // as in ShowRequest
 	Limit  int    `json:"limit,omitempty"`
+}
+
+// Page is some of a list. It is short of its limit, even empty, where matches lie
+// far apart. Unless the list has ended, Next is the Before of the next page.
+type Page struct {
+	Jobs []Job  `json:"jobs"`
+	Next string `json:"next,omitempty"`
 }
 
 // InboxRequest asks for up to Limit (default 50) of an agent's notices after

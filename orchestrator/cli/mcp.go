@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) accessCommands() []*cobra.Command {
-	return []*cobra.Command{a.mcpCommand(), a.tokenCommand(), a.extensionCommand()}
+	return []*cobra.Command{a.consoleCommand(), a.mcpCommand(), a.tokenCommand(), a.extensionCommand()}
 }
 
 func (a *app) mcpCommand() *cobra.Command {

@@ -10,11 +10,21 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/orchestrator/internal/console"
 	"github.com/kraal/kraal/orchestrator/internal/front"
 )
+
+// httpParts are set by startHTTP.
+type httpParts struct {
+	httpURL  string
+	httpOpen atomic.Int64 // connections
+	httpEver atomic.Uint64
+	console  atomic.Pointer[console.Hosted] // operations may ask for it before it is there
+}
 
 // HTTP returns the URL of the node's HTTP front, or "" if it has none.
 func (n *Node) HTTP() string { return n.httpURL }
@@ -37,8 +47,12 @@ func (n *Node) startHTTP(ctx context.Context) error {
 	}
 	spool := filepath.Join(n.dir.Work(), "uploads")
 	_ = os.RemoveAll(spool) // what a killed server left there only takes space
+	routes := front.NewHTTP(front.HTTPConfig{Service: n.service, Spool: spool, Version: Version(), Logger: n.config.Logger})
+	if err := n.mountConsole(routes.ServeMux, host); err != nil {
+		return errors.Join(err, listener.Close())
+	}
 	server := &http.Server{
-		Handler:           front.NewHTTP(front.HTTPConfig{Service: n.service, Spool: spool, Version: Version(), Logger: n.config.Logger}),
+		Handler:           routes,
 		BaseContext:       func(net.Listener) context.Context { return n.stopping },
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(n.config.Logger.Handler(), slog.LevelWarn),

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -31,6 +30,7 @@ import (
 
 // parts are set by the start functions below, in this order.
 type parts struct {
+	httpParts
 	tls         *tls.Config // nil without TLS
 	certificate []byte
 	cluster     datadir.Cluster
@@ -46,9 +46,6 @@ type parts struct {
 	office      office
 	peer        *orchestrator.Client // with which a standby calls the leader
 	extensions  *extension.Host      // find their adapters with extension.Adapters
-	httpURL     string
-	httpOpen    atomic.Int64 // connections
-	httpEver    atomic.Uint64
 	service     *service.Service
 	serving     chan struct{} // closed once the service is ready
 }

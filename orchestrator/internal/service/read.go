@@ -23,7 +23,13 @@ func (s *Service) serveReads() {
 	})
 	s.serveActivity()
 	serve(s, api.WaitJob, s.wait)
-	serve(s, api.ListJobs, s.list)
+	serve(s, api.ListJobs, func(ctx context.Context, call Call, r api.ListRequest) ([]api.Job, error) {
+		page, err := s.list(ctx, call, r, 0)
+		return page.Jobs, err
+	})
+	serve(s, api.PageJobs, func(ctx context.Context, call Call, r api.ListRequest) (api.Page, error) {
+		return s.list(ctx, call, r, pageEffort)
+	})
 	serve(s, api.ReadInbox, s.inbox)
 	serve(s, api.ReadOutput, s.output)
 	serve(s, api.ReadLayers, func(_ context.Context, call Call, r api.JobAt) ([]api.Layer, error) {
@@ -113,56 +119,66 @@ func pageSize(limit int) (int, error) {
 	return cmp.Or(limit, 50), nil
 }
 
-func (s *Service) list(ctx context.Context, call Call, r api.ListRequest) ([]api.Job, error) {
+// pageEffort bounds the search for a page, in keys of the index.
+const pageEffort = 100_000
+
+// list gives up after effort, unless that is zero.
+func (s *Service) list(ctx context.Context, call Call, r api.ListRequest, effort int) (page api.Page, err error) {
 	limit, err := pageSize(r.Limit)
 	if err == nil && r.Before != "" {
 		r.Before, err = s.resolve(call, r.Before)
 	}
 	if err != nil {
-		return nil, err
+		return page, err
 	}
 	var jobs []*api.Record
-	err = s.walk(call, r.Filter, r.Before, func(job *api.Record) bool {
+	page.Next, err = s.search(call, r.Filter, r.Before, effort, func(job *api.Record) bool {
 		jobs = append(jobs, job)
 		return len(jobs) < limit
 	})
 	if err != nil {
-		return nil, err
+		return page, err
+	} else if len(jobs) == limit {
+		page.Next = jobs[limit-1].ID
 	}
-	return s.views(ctx, jobs, r.Brief)
+	page.Jobs, err = s.views(ctx, jobs, r.Brief)
+	return page, err
 }
 
-// walk visits the jobs that match a filter, newest first, by way of the tag
-// that is likely to have the fewest.
-func (s *Service) walk(call Call, f api.Filter, before string, visit func(*api.Record) bool) (err error) {
+// walk visits the jobs that match a filter, newest first.
+func (s *Service) walk(call Call, f api.Filter, before string, visit func(*api.Record) bool) error {
+	_, err := s.search(call, f, before, 0, visit)
+	return err
+}
+
+// search is walk with a bound, as in index.Intersect.
+func (s *Service) search(call Call, f api.Filter, before string, effort int, visit func(*api.Record) bool) (reached string, err error) {
 	if f.Agent, err = call.scope(f.Agent); err != nil {
-		return err
+		return "", err
 	}
-	tag := index.All
+	var tags []index.Tag
 	if f.Status != "" {
 		if err := f.Status.Validate(); err != nil {
-			return err
+			return "", err
 		}
-		tag = index.StatusTag(f.Status)
+		tags = append(tags, index.StatusTag(f.Status))
+	}
+	if f.Agent != "" {
+		tags = append(tags, index.AgentTag(f.Agent))
 	}
 	uses := func(*api.Record) bool { return true }
-	common := f.Status == "" || f.Status == api.Succeeded
-	if f.Agent != "" && common {
-		tag = index.AgentTag(f.Agent)
-	}
 	if f.Skill != "" {
 		var skill string
 		if skill, uses, err = s.skillFilter(f); err != nil {
-			return err
-		} else if common {
-			tag = index.SkillTag(skill)
+			return "", err
 		}
+		tags = append(tags, index.SkillTag(skill))
 	}
 	x, err := s.Projection.Index()
 	if err != nil {
-		return err
+		return "", err
 	}
-	return x.Walk(tag, before, func(job *api.Record) bool {
+	return x.Intersect(tags, before, effort, func(job *api.Record) bool {
 		matches := cmp.Or(f.Agent, job.Agent) == job.Agent && cmp.Or(f.Status, job.Status) == job.Status && uses(job)
 		return !matches || visit(job)
 	})

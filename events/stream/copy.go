@@ -17,7 +17,7 @@ type Copy struct {
 // Walk visits every chunk that the store holds now, unchecked and in order. Last
 // is the highest location that was ever used. Nothing may be erased meanwhile.
 func (s *Blobs) Walk(ctx context.Context, visit func(c Copy, last uint64) error) (last uint64, err error) {
-	state, err := s.state(ctx)
+	state, err := s.stream.state(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -36,10 +36,20 @@ func (s *Blobs) Walk(ctx context.Context, visit func(c Copy, last uint64) error)
 	return state.LastSeq, nil
 }
 
-// state returns the store's state as its leader has it.
-func (s *Blobs) state(ctx context.Context) (jetstream.StreamState, error) {
+// Extent is how much of the log JetStream holds. With fewer Frames than the number
+// of the Last, it has dropped some that failed its checksums.
+type Extent struct{ Last, Frames, Bytes uint64 }
+
+// Extent returns the log's.
+func (l *Log) Extent(ctx context.Context) (Extent, error) {
+	state, err := l.handle.state(ctx)
+	return Extent{state.LastSeq, state.Msgs, state.Bytes}, err
+}
+
+// state returns a stream's state as its leader has it.
+func (h *handle) state(ctx context.Context) (jetstream.StreamState, error) {
 	return Persist(ctx, func(ctx context.Context) (none jetstream.StreamState, _ error) {
-		stream, err := s.js.Stream(ctx, BlobStream)
+		stream, err := h.js.Stream(ctx, h.name)
 		if err != nil {
 			return none, err
 		} else if !led(stream.CachedInfo()) {

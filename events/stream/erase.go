@@ -22,7 +22,7 @@ type Stored struct {
 // Inventory visits the chunks that the store holds now, oldest first, without
 // reading their content.
 func (s *Blobs) Inventory(ctx context.Context, visit func(Stored)) error {
-	state, err := s.state(ctx)
+	state, err := s.stream.state(ctx)
 	for after := uint64(0); err == nil && after < state.LastSeq; {
 		after, err = s.inventory(ctx, after, state.LastSeq, visit)
 	}

@@ -72,7 +72,7 @@ func BeginRestore(ctx context.Context, js jetstream.JetStream, buckets ...string
 	if err != nil {
 		return nil, err
 	}
-	if chunks, err := r.blobs.state(ctx); err != nil {
+	if chunks, err := r.blobs.stream.state(ctx); err != nil {
 		return nil, err
 	} else if frames+chunks.LastSeq > 0 {
 		return nil, problem.New(problem.Conflict, "there is a Kraal here already, and a restore replaces nothing").

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/events/stream"
@@ -12,8 +13,9 @@ import (
 	"github.com/kraal/kraal/orchestrator/internal/index"
 )
 
-// archiveBatch is how many finished jobs gather in memory before they go to disk.
-const archiveBatch = 1024
+// Finished jobs gather in memory, and go to disk a batch at a time. The newest are
+// held back, since the archive is fastest with jobs in the order of their ids.
+const archiveBatch, heldBack = 4096, 4096
 
 // replay is a state of its own, built from the log's first event. Finished jobs
 // move to an archive, in which the state finds them if another event comes.
@@ -86,8 +88,8 @@ func (r *replay) apply(e events.Event) error {
 	if err := r.Apply(e, r.changed); err != nil {
 		return &events.Fault{Seq: e.Seq, Err: err}
 	}
-	if len(r.finished) >= archiveBatch {
-		return r.handOver()
+	if len(r.finished) >= archiveBatch+heldBack {
+		return r.handOver(heldBack)
 	}
 	return nil
 }
@@ -98,8 +100,9 @@ func (r *replay) changed(job *api.Record) {
 	}
 }
 
-// handOver forgets the jobs of the batch before, and starts to archive the next.
-func (r *replay) handOver() error {
+// handOver forgets the jobs of the batch before, and starts to archive all but
+// the newest so many of the rest.
+func (r *replay) handOver(keep int) error {
 	if err := <-r.archived; err != nil {
 		r.archived <- err
 		return err
@@ -108,15 +111,17 @@ func (r *replay) handOver() error {
 		r.Forget(job)
 	}
 	batch := slices.DeleteFunc(r.finished, func(job *api.Record) bool { return r.Remembered(job.ID) != job })
-	r.archiving, r.finished = batch, make([]*api.Record, 0, archiveBatch)
-	go func() { r.archived <- r.archive.Add(batch) }()
+	slices.SortFunc(batch, func(a, b *api.Record) int { return strings.Compare(a.ID, b.ID) })
+	cut := max(0, len(batch)-keep)
+	r.archiving, r.finished = batch[:cut], append(make([]*api.Record, 0, archiveBatch+heldBack), batch[cut:]...)
+	go func() { r.archived <- r.archive.Add(batch[:cut]) }()
 	return nil
 }
 
 // settle brings the archive up to date: it then has every finished job, and of a
 // job that has been retried since it was archived, the record as it is now.
 func (r *replay) settle() error {
-	if err := r.handOver(); err != nil {
+	if err := r.handOver(0); err != nil {
 		return err
 	}
 	err := <-r.archived

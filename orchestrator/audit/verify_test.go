@@ -229,7 +229,9 @@ func TestArchivedJobsCanStillChange(t *testing.T) {
 	erased := s.run(api.Succeeded, api.Request{Kind: "task"})
 	queued := must(s.Submit(t.Context(), api.Request{Kind: "nobody's"})).ID
 	do(s, api.StopJob, api.JobID{ID: queued})
-	s.fill(3000) // which pushes those out of a replay's memory
+	for range 13 { // which pushes those out of a replay's memory
+		s.fill(1000)
+	}
 	do(s, api.RetryJob, api.JobID{ID: failed})
 	s.await(failed, api.Failed)
 	do(s, api.EraseJobs, api.Erase{ID: erased})

@@ -37,7 +37,7 @@ func Open(ctx context.Context, log *stream.Log, path string, logger *slog.Logger
 	x, snapshot, head, err := index.Open(path, rebuild)
 	if err != nil {
 		logger.Warn(rebuilding, "because", err)
-		if removeErr := os.Remove(path); removeErr != nil {
+		if removeErr := os.RemoveAll(path); removeErr != nil {
 			return nil, errors.Join(err, removeErr)
 		}
 		if x, snapshot, head, err = index.Open(path, rebuild); err != nil {
@@ -69,17 +69,33 @@ func start(log *stream.Log, logger *slog.Logger, x *index.Index, snapshot core.S
 	}, nil
 }
 
+// quickScan is the most of a log that is checked whole at each start. The old frames
+// of a longer one are left to audits, backups and sweeps.
+const quickScan = 2 << 20
+
+// checkLog looks at the frames for which the index stands in.
 func (p *Projection) checkLog(ctx context.Context, path string) error {
+	extent, err := p.log.Extent(ctx)
+	if err != nil {
+		return err
+	}
 	if holds, err := p.log.Holds(ctx, p.head); err != nil {
 		return err
 	} else if !holds {
-		return problem.New(problem.Damaged, "the log has been cut or replaced: it no longer has frame %d, which ended with event %d", p.head.Frame, p.head.Events).
+		return problem.New(problem.Damaged, "the log has been cut or replaced: it ends at frame %d, and no longer has frame %d, which ended with event %d",
+			extent.Last, p.head.Frame, p.head.Events).
 			WithHint("put the latest backup into a new data folder with `kraal restore`, or delete %s to go on with the log as it is", path)
 	}
-	// The index stands in for jobs' frames, but every worker reads the library's.
-	err := p.log.ReplayFamily(ctx, api.LibraryFamily, p.head.Latest[api.LibraryFamily], func(*events.Frame) error { return nil })
+	scan := func() error {
+		return p.log.Scan(ctx, events.Head{}, p.head.Frame, func(*events.Frame, events.Head) error { return nil })
+	}
+	if extent.Bytes <= quickScan || extent.Frames < extent.Last {
+		return scan()
+	}
+	// Every worker reads the library's frames.
+	err = p.log.ReplayFamily(ctx, api.LibraryFamily, p.head.Latest[api.LibraryFamily], func(*events.Frame) error { return nil })
 	if problem.Is(err, problem.Damaged) { // only the whole log shows at which event
-		return cmp.Or(p.log.Scan(ctx, events.Head{}, p.head.Frame, func(*events.Frame, events.Head) error { return nil }), err)
+		return cmp.Or(scan(), err)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/kraal/kraal/events"
 )
@@ -71,7 +72,7 @@ func (c *Cache) takeIdle(agent string, template *unpacked) *site {
 // keepIdle keeps s for a later job, and deletes the oldest folders past the limits.
 func (c *Cache) keepIdle(s *site) error {
 	c.mu.Lock()
-	c.idle = append(c.idle, s)
+	c.idle, s.idleSince = append(c.idle, s), time.Now()
 	var bytes int64
 	for _, s := range c.idle {
 		bytes += s.template.bytes

@@ -57,6 +57,9 @@ func (c *Cache) Open(ctx context.Context, spec Spec) (*Folder, error) {
 
 func (c *Cache) open(ctx context.Context, agent string, template *unpacked, packs []Pack) (_ *Folder, err error) {
 	s := c.takeIdle(agent, template)
+	if s != nil && !s.intact() {
+		_, s = s.delete(), nil // what is left of it goes with the cache
+	}
 	if s == nil {
 		if s, err = c.newSite(agent, template); err != nil {
 			return nil, err

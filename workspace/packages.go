@@ -1,11 +1,14 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"os"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,6 +30,9 @@ type unpacked struct {
 	tree  *Tree
 	bytes int64
 	err   error
+
+	stamps  map[string]stamp
+	checked atomic.Pointer[time.Time]
 }
 
 // Package returns a folder that holds p and that everyone may read. It is
@@ -70,8 +76,13 @@ func (c *Cache) unpacked(ctx context.Context, p Pack) (*unpacked, error) {
 		case <-u.ready:
 		}
 		// Another's failure may be only that its job was stopped, so try anew.
-		if u.err == nil {
+		if u.err == nil && u.intact() {
 			return u, nil
+		} else if u.err == nil {
+			c.mu.Lock()
+			c.forget(u)
+			c.mu.Unlock()
+			c.release(u)
 		}
 	}
 }
@@ -86,7 +97,7 @@ func (c *Cache) unpack(ctx context.Context, p Pack, u *unpacked) (err error) {
 		readable[name] = it
 		u.bytes += it.Size
 	}
-	if err := os.Mkdir(u.dir, 0o755); err != nil {
+	if err := cmp.Or(c.remake(), os.Mkdir(u.dir, 0o755)); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(u.dir)
@@ -95,7 +106,18 @@ func (c *Cache) unpack(ctx context.Context, p Pack, u *unpacked) (err error) {
 	}
 	defer root.Close()
 	w := writer{root: root}
-	return errors.Join(w.write(ctx, u.tree, readable), root.Chmod(".", 0o755))
+	if err := errors.Join(w.write(ctx, u.tree, readable), root.Chmod(".", 0o755)); err != nil {
+		return err
+	}
+	return u.record()
+}
+
+// forget keeps u from being used again. The caller has c.mu.
+func (c *Cache) forget(u *unpacked) {
+	if c.packages[u.pack] == u {
+		delete(c.packages, u.pack)
+	}
+	maps.DeleteFunc(c.parts, func(_ string, part *unpacked) bool { return part.whole == u })
 }
 
 // hold keeps u on disk until a matching release. The caller has c.mu.
@@ -125,8 +147,7 @@ func (c *Cache) evict() {
 	for len(c.unused) > maxUnusedPackages || bytes > maxUnusedBytes {
 		u := c.unused[0]
 		surplus, bytes, c.unused = append(surplus, u), bytes-u.bytes, slices.Delete(c.unused, 0, 1)
-		delete(c.packages, u.pack)
-		maps.DeleteFunc(c.parts, func(_ string, part *unpacked) bool { return part.whole == u })
+		c.forget(u)
 	}
 	c.mu.Unlock()
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/otiai10/copy"
 	"golang.org/x/sys/unix"
@@ -30,6 +31,8 @@ type site struct {
 
 	spares      []string // empty folders, outside the site
 	spareTraits traits
+
+	idleSince time.Time
 }
 
 func (c *Cache) newSite(agent string, template *unpacked) (*site, error) {

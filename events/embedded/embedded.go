@@ -34,7 +34,9 @@ type Config struct {
 
 // Server is a running server.
 type Server struct {
-	nats *server.Server
+	nats    *server.Server
+	log     *logger
+	storage server.JetStreamConfig
 }
 
 // Start starts the server and returns once it accepts clients.
@@ -47,7 +49,11 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	log := &logger{Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), fatal: make(chan string, 1)}
+	log := &logger{Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), fatal: make(chan string, 1), stuck: make(chan string, 16)}
+	s.log, s.storage = log, server.JetStreamConfig{
+		StoreDir: options.StoreDir, SyncAlways: true, SyncInterval: options.SyncInterval,
+		MaxStore: options.JetStreamMaxStore, MaxMemory: options.JetStreamMaxMemory,
+	}
 	s.nats.SetLogger(log, false, false)
 	s.nats.Start()
 	// ReadyForConnections sleeps 25 ms between looks, unless its wait is shorter.
@@ -121,7 +127,7 @@ func (s *Server) Close() error {
 // failure to start only here.
 type logger struct {
 	*slog.Logger
-	fatal chan string
+	fatal, stuck chan string
 }
 
 func (l *logger) Fatalf(format string, v ...any) {
@@ -132,8 +138,12 @@ func (l *logger) Fatalf(format string, v ...any) {
 	}
 }
 
-func (l *logger) Errorf(format string, v ...any) { l.Error("nats: " + fmt.Sprintf(format, v...)) }
-func (l *logger) Warnf(format string, v ...any)  { l.Warn("nats: " + fmt.Sprintf(format, v...)) }
-func (l *logger) Noticef(string, ...any)         {}
-func (l *logger) Debugf(string, ...any)          {}
-func (l *logger) Tracef(string, ...any)          {}
+func (l *logger) Errorf(format string, v ...any) {
+	l.noteStuck(format, v)
+	l.Error("nats: " + fmt.Sprintf(format, v...))
+}
+
+func (l *logger) Warnf(format string, v ...any) { l.Warn("nats: " + fmt.Sprintf(format, v...)) }
+func (l *logger) Noticef(string, ...any)        {}
+func (l *logger) Debugf(string, ...any)         {}
+func (l *logger) Tracef(string, ...any)         {}

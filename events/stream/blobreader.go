@@ -87,10 +87,6 @@ func (s *Blobs) Chunk(ctx context.Context, at uint64) ([]byte, error) {
 	return msg.Data, nil
 }
 
-func (s *Blobs) handle(ctx context.Context) (jetstream.Stream, error) {
-	return Persist(ctx, s.stream.get)
-}
-
 func damagedChunk(c chunk, how string) error {
 	return problem.New(problem.Damaged, "chunk %d of the blob store %s", c.At, how).WithHint("see `kraal restore`")
 }

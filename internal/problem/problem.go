@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 )
 
 // Code is the kind of a problem. Codes are part of the JSON contract.
@@ -71,14 +72,18 @@ func From(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	if inner, ok := errors.AsType[*Error](err); ok {
-		return &Error{Code: inner.Code, Message: err.Error(), Hint: inner.Hint}
-	}
-	return &Error{Code: Internal, Message: err.Error()}
+	kind := kindOf(err)
+	return &Error{Code: kind.Code, Message: err.Error(), Hint: kind.Hint}
 }
 
 // Is reports whether err is, or wraps, a problem with the given code.
-func Is(err error, code Code) bool {
-	inner, ok := errors.AsType[*Error](err)
-	return ok && inner.Code == code
+func Is(err error, code Code) bool { return err != nil && kindOf(err).Code == code }
+
+func kindOf(err error) Error {
+	if inner, ok := errors.AsType[*Error](err); ok {
+		return *inner
+	} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return Error{Code: Full, Hint: "free some space on that disk"}
+	}
+	return Error{Code: Internal}
 }

@@ -82,6 +82,9 @@ func (n *Node) checkConnection() error {
 	if n.conn.MaxPayload() < payload {
 		return problem.New(problem.Invalid, "NATS takes messages of only %d KiB", n.conn.MaxPayload()>>10).WithHint("set its max_payload to 1MB or more")
 	}
+	if enabled, _ := n.conn.ConnectedServerJetStream(); !enabled {
+		return problem.New(problem.Invalid, "the NATS server %s has no JetStream", n.conn.ConnectedServerName()).WithHint("give its configuration a jetstream block")
+	}
 	host, _, _ := net.SplitHostPort(n.conn.ConnectedAddr())
 	if _, plain := n.conn.TLSConnectionState(); plain != nil && !n.config.Settings.AllowPlainText && !net.ParseIP(host).IsLoopback() {
 		return problem.New(problem.Invalid, "NATS at %s has no TLS, so secrets and files would travel in plain text", host).

@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,6 +100,8 @@ func TestAStandbyAnswersLikeTheLeaderAndTakesOver(t *testing.T) {
 	first, second := join(t, "first", config), join(t, "second", config)
 	client := dial(t, orchestrator.Options{Server: cluster.URL()})
 	before := work(t, client)
+	call(t, client, api.SetSecret, api.Secret{Name: "KEY", Value: "value"})
+	key := call(t, client, api.ShowSealKey, api.None{})
 
 	var nodes []api.NodeInfo
 	eventually(t, "two nodes are listed", func() bool { nodes = call(t, client, api.ListNodes, api.None{}); return len(nodes) == 2 })
@@ -125,6 +128,12 @@ func TestAStandbyAnswersLikeTheLeaderAndTakesOver(t *testing.T) {
 	work(t, client)
 	if jobs := call(t, client, api.ListJobs, api.ListRequest{Brief: true}); len(jobs) != 3 {
 		t.Errorf("the new leader lists %d jobs, want 3", len(jobs))
+	}
+	if names := call(t, client, api.ListSecrets, api.None{}); !slices.Equal(names, []string{"KEY"}) {
+		t.Errorf("the new leader has the secrets %q", names)
+	}
+	if now := call(t, client, api.ShowSealKey, api.None{}); now != key {
+		t.Errorf("the new leader seals with %v, and the old one did with %v", now, key)
 	}
 	if verdict, err := audit.Verify(context.Background(), client); err != nil || !verdict.OK {
 		t.Errorf("verify: %v, %+v", err, verdict)

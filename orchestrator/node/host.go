@@ -8,11 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
-	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 )
@@ -70,12 +67,11 @@ func (h *host) Room() error {
 	if age := now - h.roomy.Load(); 0 <= age && age < trustedFor {
 		return nil
 	}
-	var disk unix.Statfs_t
-	if err := unix.Statfs(string(h.node.dir), &disk); err != nil {
+	free, err := h.node.freeDisk()
+	if err != nil {
 		return err
 	}
-	least := cmp.Or(h.node.config.Settings.MinFreeDisk, defaultMinFreeDisk)
-	if free := userfile.Size(disk.Bavail) * userfile.Size(disk.Bsize); free < least {
+	if least := cmp.Or(h.node.config.Settings.MinFreeDisk, defaultMinFreeDisk); free < least {
 		return problem.New(problem.Full, "the server's disk has %d MiB free, and new jobs need %s", free>>20, least).
 			WithHint("free some space, as with `kraal gc`, or lower min_free_disk in kraal.yaml")
 	}

@@ -8,10 +8,11 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 )
 
-// watchStorage checks external NATS now and every few seconds, since its
-// operators can change it at any time.
+// watchStorage watches the embedded server's disk, or else checks external NATS,
+// now and every few seconds, since its operators can change it at any time.
 func (n *Node) watchStorage(ctx context.Context) error {
 	if !n.clustered() {
+		n.background(n.outlastFullDisk)
 		return nil
 	}
 	unseen, err := n.checkStorage(ctx)

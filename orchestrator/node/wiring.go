@@ -111,7 +111,7 @@ func (n *Node) disconnect() error {
 }
 
 func (n *Node) startService(ctx context.Context) error {
-	key, err := n.ensureKey(ctx, "secrets.key", func() ([]byte, error) {
+	key, err := n.ensureKey(ctx, secrets.KeyName, func() ([]byte, error) {
 		key := make([]byte, secrets.KeySize)
 		_, err := rand.Read(key)
 		return key, err

@@ -57,8 +57,8 @@ type Worker struct {
 	steps   *steps // if it runs them
 
 	owner   *workspace.Owner
-	cache   func() (*workspace.Cache, error) // made when the first job needs it
-	cached  atomic.Bool
+	caching sync.Mutex
+	cached  *workspace.Cache
 	reports chan *report
 
 	draining atomic.Bool
@@ -88,12 +88,18 @@ func New(client *orchestrator.Client, config Config) *Worker {
 		reports: make(chan *report, maxReports), freed: make(chan struct{}, 1), idle: make(chan func()), jobs: map[api.ClaimID]*Job{},
 	}
 	w.free.Store(int64(config.Slots))
-	w.cache = sync.OnceValues(func() (*workspace.Cache, error) {
-		cache, err := workspace.NewCache(filepath.Join(config.Dir, "cache"), client.Store(), w.owner)
-		w.cached.Store(err == nil)
-		return cache, err
-	})
 	return w
+}
+
+// cache is made when the first job needs it. A failure is not remembered, so
+// that mending its cause is enough.
+func (w *Worker) cache() (_ *workspace.Cache, err error) {
+	w.caching.Lock()
+	defer w.caching.Unlock()
+	if w.cached == nil {
+		w.cached, err = workspace.NewCache(filepath.Join(w.config.Dir, "cache"), w.client.Store(), w.owner)
+	}
+	return w.cached, err
 }
 
 // Register makes the worker run jobs of a kind. Call it before Run.
@@ -240,9 +246,10 @@ func (w *Worker) close() (err error) {
 	if w.steps != nil {
 		err = w.steps.sandbox.Close()
 	}
-	if w.cached.Load() {
-		cache, _ := w.cache()
-		err = errors.Join(err, cache.Close())
+	w.caching.Lock()
+	defer w.caching.Unlock()
+	if w.cached != nil {
+		err = errors.Join(err, w.cached.Close())
 	}
 	return err
 }

@@ -64,7 +64,7 @@ func (d Dir) CheckLog() error {
 		return nil
 	}
 	if _, err := os.Stat(d.Key(SealKey)); err == nil {
-		return problem.New(problem.Damaged, "the log has been cut away: %s has its keys, but no jetstream folder", d).WithHint("restore it from a backup")
+		return problem.New(problem.Damaged, "the log has been cut away: %s has its keys, but no jetstream folder", d).WithHint("put a backup back with `kraal restore`")
 	}
 	return problem.New(problem.NotFound, "%s holds no log", d).WithHint("name a data folder with --data")
 }

@@ -38,6 +38,7 @@ type Sandbox struct {
 
 	mu    sync.Mutex // held while the site is prepared
 	site  *site
+	lost  []*site        // whose folders were deleted; runs may still be using them
 	inUse sync.WaitGroup // counts runs, which begin only under mu
 }
 
@@ -129,13 +130,18 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	return site.run(ctx, c)
 }
 
-// ready prepares the site on first use. A failure is not remembered, so that
-// mending its cause is enough.
+// ready prepares the site on first use, and again if its folder has been deleted.
+// A failure is not remembered, so that mending its cause is enough.
 func (s *Sandbox) ready() (_ *site, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := context.Cause(s.closed); err != nil {
 		return nil, err
+	}
+	if s.site != nil {
+		if _, err := os.Lstat(filepath.Join(s.site.tools(), binaryName)); errors.Is(err, os.ErrNotExist) {
+			s.lost, s.site = append(s.lost, s.site), nil
+		}
 	}
 	if s.site == nil {
 		s.site, err = s.prepare()
@@ -163,9 +169,12 @@ func (s *Sandbox) Close() error {
 		return nil
 	}
 	s.inUse.Wait()
-	if s.site == nil {
-		return s.binary.Close()
+	err := s.binary.Close()
+	for _, site := range append(s.lost, s.site) {
+		if site != nil {
+			site.slots.close()
+			err = errors.Join(err, site.dir.Close())
+		}
 	}
-	s.site.slots.close()
-	return errors.Join(s.binary.Close(), s.site.dir.Close())
+	return err
 }

@@ -194,13 +194,15 @@ func TestAChangedByteOnDiskIsCaught(t *testing.T) {
 			var v audit.Verdict
 			n, err := node.Start(ctx, s.Config)
 			if err == nil {
-				s.Node = n
+				if s.Node = n; test.stream == stream.LogStream {
+					t.Error("the node started on a damaged log")
+				}
 				v, err = audit.Verify(ctx, s.Client, audit.WithContent())
 			}
 			if err != nil {
 				v = must(v.Conclude(err))
 			}
-			if v.OK || !strings.Contains(v.Error.Message, "event ") {
+			if v.OK || !strings.Contains(v.Error.Message, "event ") || !strings.Contains(v.Error.Hint, "`kraal restore`") {
 				t.Errorf("not caught and located: %+v", v)
 			}
 		})

@@ -102,6 +102,11 @@ func measureSize(ctx context.Context, t *trial, jobs int) (column []measured, er
 	}
 	t.onStop(func() error { return errors.Join(server.Process.Signal(os.Interrupt), server.Wait()) })
 
+	atStart, err := anonymousMemory(server.Process.Pid)
+	if err != nil {
+		return nil, err
+	}
+	column = append(column, measured{"memory just after the start, mapped files aside, MB", atStart})
 	var commands []measured
 	if jobs > 0 {
 		if commands, err = timeCommands(ctx, t, data); err != nil {

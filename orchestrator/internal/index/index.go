@@ -26,7 +26,7 @@ import (
 
 // layout changes whenever what is stored here does. An index of another layout
 // is rebuilt.
-const layout = 4
+const layout = 5
 
 // The first byte of a key says what it is for. Ids are UUIDv7 in binary, so new
 // keys go at the ends of their ranges, where they cost a fraction of what

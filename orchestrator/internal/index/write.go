@@ -118,8 +118,13 @@ func (w *writer) addJob(t table, job Changed) (err error) {
 	if old.status != job.Status {
 		w.byStatus = append(w.byStatus, tagged(StatusTag(job.Status)))
 	}
-	for skill := range job.Pins {
-		w.others = append(w.others, tagged(SkillTag(skill)))
+	for _, status := range []api.Status{old.status, job.Status} {
+		if tag := outcomeTag(job.Agent, status); tag != "" && old.status != job.Status {
+			w.others = append(w.others, change{key: tagged(tag).key, deleted: status == old.status})
+		}
+	}
+	for skill, digest := range job.Pins {
+		w.others = append(w.others, tagged(SkillTag(skill)), tagged(versionTag(skill, digest)))
 	}
 	if old.record != nil {
 		if old.status != job.Status {

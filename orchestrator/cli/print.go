@@ -28,19 +28,31 @@ func newPrinter() printer { return printer{stdout: harmless(os.Stdout), stderr: 
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// harmless keeps text from jobs and skills from steering a terminal. A file or
-// a pipe gets the exact bytes.
+// harmless keeps what jobs and skills wrote from steering a terminal. A file or
+// a pipe gets its exact bytes. A carriage return passes, for progress bars.
 func harmless(f *os.File) io.Writer {
 	if !isTerminal(f) {
 		return f
 	}
 	return transform.NewWriter(f, runes.Map(func(r rune) rune {
-		if unicode.IsControl(r) && !strings.ContainsRune("\n\r\t", r) {
-			return unicode.ReplacementChar
+		if r == '\r' {
+			return r
 		}
-		return r
+		return disarm(r)
 	}))
 }
+
+// disarm replaces a character that moves the cursor, begins an escape sequence or
+// reorders the text around it.
+func disarm(r rune) rune {
+	if unicode.IsControl(r) && r != '\n' && r != '\t' || '\u202A' <= r && r <= '\u202E' || '\u2066' <= r && r <= '\u2069' {
+		return unicode.ReplacementChar
+	}
+	return r
+}
+
+// inert is text for people to read, which may reach a terminal through a pipe too.
+func inert(text string) string { return strings.Map(disarm, strings.ReplaceAll(text, "\r\n", "\n")) }
 
 // print writes value as JSON, or else calls text.
 func (p *printer) print(value any, text func()) error {
@@ -54,11 +66,13 @@ func (p *printer) print(value any, text func()) error {
 }
 
 // say writes a line of the result.
-func (p *printer) say(format string, args ...any) { _, _ = fmt.Fprintf(p.stdout, format+"\n", args...) }
+func (p *printer) say(format string, args ...any) {
+	_, _ = io.WriteString(p.stdout, inert(fmt.Sprintf(format+"\n", args...)))
+}
 
 // note writes a line of progress or a diagnostic.
 func (p *printer) note(format string, args ...any) {
-	_, _ = fmt.Fprintf(p.stderr, format+"\n", args...)
+	_, _ = io.WriteString(p.stderr, inert(fmt.Sprintf(format+"\n", args...)))
 }
 
 func (p *printer) fail(err *api.Error) {
@@ -91,7 +105,7 @@ func table[T any](p *printer, none, headings string, row func(T) []any) func([]T
 		for _, item := range items {
 			var cells []string
 			for _, cell := range row(item) {
-				cells = append(cells, oneLine(fmt.Sprint(cell)))
+				cells = append(cells, inert(oneLine(fmt.Sprint(cell))))
 			}
 			_, _ = fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 		}

@@ -98,7 +98,7 @@ func (a *app) askInPlace(ctx context.Context, job api.Job) bool {
 	go func() {
 		defer close(typed)
 		for lines := bufio.NewScanner(os.Stdin); ; {
-			_, _ = io.WriteString(a.stderr, prompt)
+			_, _ = io.WriteString(a.stderr, inert(prompt))
 			if !lines.Scan() {
 				return
 			} else if line := strings.TrimSpace(lines.Text()); line != "" {

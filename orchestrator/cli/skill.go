@@ -48,7 +48,13 @@ func (a *app) viewSkillCommand() *cobra.Command {
 	cmd := a.command("view NAME [FILE]", "Print a skill's instructions and lessons, or one of its files", "kraal skill view csv-tools scripts/profile.py",
 		func(ctx context.Context, args []string) error {
 			r.Agent, r.Name, r.File = a.viewer(), args[0], optional(args, 1)
-			return show(ctx, a, api.ViewSkill, r, func(v *load.View) { _, _ = io.WriteString(a.stdout, v.Text()) })
+			return show(ctx, a, api.ViewSkill, r, func(v *load.View) {
+				text := v.Text()
+				if v.File == "" {
+					text = inert(text)
+				}
+				_, _ = io.WriteString(a.stdout, text)
+			})
 		})
 	surfaceFlag(cmd, &r.Viewer)
 	return cmd

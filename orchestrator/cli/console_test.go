@@ -1,0 +1,65 @@
+package cli_test
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"os"
+	"strings"
+	"testing"
+)
+
+// visit opens a link in a new browser, and returns the page that it leads to.
+func (u user) visit(link string) string {
+	u.Helper()
+	jar, _ := cookiejar.New(nil)
+	response, err := (&http.Client{Jar: jar}).Get(strings.TrimSpace(link))
+	u.check(err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	u.check(err)
+	return string(page)
+}
+
+func TestConsoleServesItselfUntilTheServerHasOne(t *testing.T) {
+	u := newUser(t)
+	cmd := u.command("console")
+	stdout, err := cmd.StdoutPipe()
+	u.check(err)
+	u.check(cmd.Start())
+	defer func() { _ = cmd.Process.Kill() }()
+	link, err := bufio.NewReader(stdout).ReadString('\n')
+	u.check(err)
+	if page := u.visit(link); !strings.Contains(page, "Create the first job") {
+		t.Errorf("the link led to %s", page)
+	}
+	u.check(cmd.Process.Signal(os.Interrupt))
+	u.check(cmd.Wait())
+
+	u.start(`"http"`, "serve", "--http", "127.0.0.1:0", "--json")
+	u.write("token", u.run("token", "create", "compliance", "--role", "auditor"))
+	link = u.run("console", "--creds", "token")
+	if first, second := u.visit(link), u.visit(link); !strings.Contains(first, "<b>compliance</b>") || !strings.Contains(second, "has been used") {
+		t.Errorf("the link led to %s, and then to %s", first, second)
+	}
+}
+
+func TestWhatPeopleReadHoldsNoEscapesEvenInAPipe(t *testing.T) {
+	u := newUser(t)
+	const text = "a\x1b[2J\u009b\u202e\rz"
+	u.write("odd/SKILL.md", "---\ndescription: \"a\\u202ez\"\n---\n"+text)
+	u.write("job.yaml", `{"title": "a\u001b[2J\rz", "steps": [{"run": "cat odd/SKILL.md; touch \"$(printf 'a\\033z')\""}], "inputs": ["odd"]}`)
+	u.run("library", "add", "odd")
+	u.run("lesson", "add", "odd", "a\u202ez")
+	id := u.job("job", "submit", "-f", "job.yaml").ID
+	u.run("job", "wait", id)
+	for _, command := range []string{"job list", "job show " + id, "job files " + id, "job diff " + id, "skill list", "skill view odd", "lesson list"} {
+		if out := u.run(strings.Fields(command)...); strings.ContainsAny(out, "\x1b\u009b\u202e\r") || !strings.Contains(out, "a\uFFFD") {
+			t.Errorf("kraal %s printed %q", command, out)
+		}
+	}
+	if out := u.run("job", "logs", id); !strings.Contains(out, text) {
+		t.Errorf("a script's output, in a pipe, became %q", out)
+	}
+}

@@ -16,7 +16,7 @@ import (
 // mountConsole adds the console to an HTTP front that listens on host.
 func (n *Node) mountConsole(routes *http.ServeMux, host string) error {
 	door := &console.Hosted{
-		Service: n.service, JetStream: n.js, Connect: func() (*orchestrator.Client, error) { return n.connect(api.Admin) },
+		Service: n.service, Passes: console.NewPasses(n.js), Connect: func() (*orchestrator.Client, error) { return n.connect(api.Admin) },
 		URL: cmp.Or(n.config.Settings.ConsoleURL, n.httpURL), Names: []string{strings.ToLower(host)},
 	}
 	if u, err := url.Parse(door.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || len(u.Path) > 1 {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
@@ -58,6 +59,21 @@ func (v *visit) approvals() error {
 	return v.show("approvals", "Approvals", p)
 }
 
+var errMovedOn = &api.Error{Code: problem.Conflict, Message: "the job has moved on since this card was shown", Hint: "look again at what it waits for"}
+
+// send refuses an answer that is too late, which the job would take for that of its next question.
+func (v *visit) send() error {
+	if shown := v.word("version"); shown != "" {
+		job, err := call(v, api.ShowJob, api.ShowRequest{ID: v.id(), Brief: true})
+		if err != nil {
+			return err
+		} else if shown != strconv.Itoa(job.Version) {
+			return errMovedOn
+		}
+	}
+	return change(v, api.SendJob, api.Message{ID: v.id(), Text: v.text("text")})
+}
+
 func (v *visit) review() error {
 	job, err := call(v, api.ShowJob, api.ShowRequest{ID: v.id(), Brief: true})
 	if err != nil {
@@ -65,7 +81,7 @@ func (v *visit) review() error {
 	}
 	card := v.waiting(job)
 	if job.Approval == nil || card.Call != v.word("call") {
-		return problem.New(problem.Conflict, "the job has moved on since this card was shown").WithHint("look again at what it waits for")
+		return errMovedOn
 	}
 	review := api.Review{ID: job.ID, Approve: v.word("verdict") == "approve"}
 	if !review.Approve {

@@ -190,11 +190,10 @@ func TestAVerdictIsOnlyForTheCallThatWasShown(t *testing.T) {
 	u, job := signIn(t, linkFor(r.Client)), r.refund()
 	action := regexp.MustCompile(`jobs/[^"]*/review\?call=\w+`).FindString(u.get(ok, "approvals"))
 	u.post(http.StatusConflict, action+"0", "verdict=approve", "moved on")
-	u.post(http.StatusBadRequest, action, "verdict=approve&arg0=Ada&arg1=lots", "Sum must be a number")
+	u.post(http.StatusBadRequest, action, "verdict=approve&arg0=Ada&arg1=lots", "must be a number")
 	u.post(ok, action, "verdict=reject&reason=Too much")
-	if job = must(r.Wait(r.Context(), job.ID)); !strings.Contains(string(job.Result), "rejected: Too much") {
-		t.Errorf("the model heard %s", job.Result)
-	}
+	must(r.Wait(r.Context(), job.ID))
+	u.get(ok, "jobs/"+job.ID+"/trajectory", "rejected: Too much")
 }
 
 func TestCuratingTheLibrary(t *testing.T) {

@@ -91,8 +91,9 @@ func plain(text string) string {
 // label makes words of a name such as waiting_on_user.
 func label(name any) string { return sentence(strings.ReplaceAll(fmt.Sprint(name), "_", " ")) }
 
+// sentence gives text a capital, unless it begins with a command.
 func sentence(text string) string {
-	if text == "" || text[0] > unicode.MaxASCII {
+	if text == "" || text[0] > unicode.MaxASCII || strings.HasPrefix(text, "kraal ") {
 		return text
 	}
 	return strings.ToUpper(text[:1]) + text[1:]
@@ -167,7 +168,7 @@ func gist(payload any) string {
 	for _, field := range reflect.VisibleFields(value.Type()) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		held, err := value.FieldByIndexErr(field.Index)
-		if err != nil || name == "" || !held.CanInterface() || held.IsZero() || len(parts) == 4 {
+		if err != nil || name == "" || name == "poll" || !held.CanInterface() || held.IsZero() || len(parts) == 4 {
 			continue
 		}
 		switch held := held.Interface().(type) {

@@ -7,12 +7,10 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -29,19 +27,20 @@ import (
 // JetStream under their digests, so every node of a cluster honours them, and
 // only one can spend a ticket.
 type Hosted struct {
-	Service   *service.Service
-	JetStream jetstream.JetStream
+	Service *service.Service
+	Passes  *stream.Bucket // as NewPasses makes it
 	// Connect returns a new client that may read the log.
 	Connect func() (*orchestrator.Client, error)
 
 	URL         string            // from which links start
 	Names       []string          // that it goes by, beside the one in URL
 	Certificate *x509.Certificate // if not nil, has more of them
-
-	passes atomic.Pointer[jetstream.KeyValue]
 }
 
-const passBucket = "KRAAL_CONSOLE"
+// NewPasses returns where a node keeps tickets and sessions.
+func NewPasses(js jetstream.JetStream) *stream.Bucket {
+	return stream.NewBucket(js, "KRAAL_CONSOLE")
+}
 
 // pass is what a ticket or a session stands for.
 type pass struct {
@@ -49,62 +48,31 @@ type pass struct {
 	Issued time.Time // the ticket
 }
 
-// bucket is made for the first link, so a server whose console is never used has none.
-func (h *Hosted) bucket(ctx context.Context, create bool) (jetstream.KeyValue, error) {
-	if kv := h.passes.Load(); kv != nil {
-		return *kv, nil
-	}
-	kv, err := h.JetStream.KeyValue(ctx, passBucket)
-	if create && errors.Is(err, jetstream.ErrBucketNotFound) {
-		var log jetstream.Stream
-		if log, err = h.JetStream.Stream(ctx, stream.LogStream); err == nil {
-			kv, err = h.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: passBucket, TTL: sessionLife, Replicas: log.CachedInfo().Config.Replicas})
-		}
-	}
-	if err == nil {
-		h.passes.Store(&kv)
-	}
-	return kv, err
-}
-
 func passKey(kind, secret string) string {
 	return fmt.Sprintf("%s.%x", kind, sha256.Sum256([]byte(secret)))
 }
 
 func (h *Hosted) issue(ctx context.Context, kind string, p pass) (secret string, err error) {
-	kv, err := h.bucket(ctx, true)
+	value, err := json.Marshal(p)
 	if err != nil {
 		return "", err
 	}
-	value, err := json.Marshal(p)
-	if secret = rand.Text(); err == nil {
-		_, err = kv.Put(ctx, passKey(kind, secret), value)
-	}
-	return secret, err
+	secret = rand.Text()
+	return secret, h.Passes.Put(ctx, passKey(kind, secret), value)
 }
 
-// find fails with missing unless a pass is there, younger than life, and its caller's
-// credentials still stand. It also returns what deletes the pass, once only.
-func (h *Hosted) find(ctx context.Context, key string, life time.Duration, missing error) (p pass, spend func() error, err error) {
-	var entry jetstream.KeyValueEntry
-	kv, err := h.bucket(ctx, false)
-	if err == nil {
-		entry, err = kv.Get(ctx, key)
+// find returns a pass and its revision, which is 0 unless the pass is there, is
+// younger than life, and its caller's credentials still stand.
+func (h *Hosted) find(ctx context.Context, key string, life time.Duration) (p pass, revision uint64, err error) {
+	value, revision, err := h.Passes.Get(ctx, key)
+	if err != nil || len(value) == 0 {
+		return p, 0, err
 	}
-	if err == nil {
-		err = cmp.Or(json.Unmarshal(entry.Value(), &p), h.Service.Node.CatchUp(ctx)) // with any revocation
+	err = cmp.Or(json.Unmarshal(value, &p), h.Service.Node.CatchUp(ctx)) // with any revocation
+	if err != nil || time.Since(p.Issued) > life || !h.Service.StillAdmits(p.Caller, p.Issued) {
+		return p, 0, err
 	}
-	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) ||
-		err == nil && (time.Since(p.Issued) > life || !h.Service.StillAdmits(p.Caller, p.Issued)) {
-		err = missing
-	}
-	return p, func() error {
-		err := kv.Delete(ctx, key, jetstream.LastRevision(entry.Revision()))
-		if errors.Is(err, jetstream.ErrKeyExists) { // at another revision
-			return missing
-		}
-		return err
-	}, err
+	return p, revision, nil
 }
 
 // Link makes a link that signs one browser in as the caller.
@@ -121,30 +89,27 @@ func (h *Hosted) Answers(host string) bool {
 }
 
 func (h *Hosted) Redeem(ctx context.Context, ticket string) (string, error) {
-	p, spend, err := h.find(ctx, passKey("ticket", ticket), ticketLife, errSpent)
-	if err == nil {
-		err = spend()
+	key := passKey("ticket", ticket)
+	p, revision, err := h.find(ctx, key, ticketLife)
+	if revision != 0 {
+		revision, err = h.Passes.Swap(ctx, key, nil, revision)
 	}
-	if err != nil {
-		return "", err
+	if revision == 0 {
+		return "", cmp.Or(err, error(errSpent))
 	}
 	return h.issue(ctx, "session", p)
 }
 
 func (h *Hosted) Resume(ctx context.Context, session string) (Visitor, error) {
-	p, _, err := h.find(ctx, passKey("session", session), sessionLife, errSignedOut)
-	if err != nil {
-		return nil, err
+	p, revision, err := h.find(ctx, passKey("session", session), sessionLife)
+	if revision == 0 {
+		return nil, cmp.Or(err, error(errSignedOut))
 	}
 	return guest{h, p.Caller}, nil
 }
 
 func (h *Hosted) End(ctx context.Context, session string) error {
-	_, spend, err := h.find(ctx, passKey("session", session), sessionLife, errSignedOut)
-	if err != nil {
-		return err
-	}
-	return spend()
+	return h.Passes.Remove(ctx, passKey("session", session))
 }
 
 // guest is a Visitor who calls the node's service directly.

@@ -125,10 +125,6 @@ func (v *visit) timeline() error {
 func (v *visit) stop() error  { return change(v, api.StopJob, api.JobID{ID: v.id()}) }
 func (v *visit) retry() error { return change(v, api.RetryJob, api.JobID{ID: v.id()}) }
 
-func (v *visit) send() error {
-	return change(v, api.SendJob, api.Message{ID: v.id(), Text: v.text("text")})
-}
-
 func (v *visit) raise() error {
 	turns, turnsErr := v.number("turns")
 	tokens, tokensErr := v.number("tokens")

@@ -14,19 +14,43 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// maxMarkdown is the longest text that is formatted. Some Markdown takes time
-// that grows with the square of its length, so longer text is shown as it is.
-const maxMarkdown = 64 << 10
+// Text past these limits is shown as it is.
+const (
+	maxMarkdown = 64 << 10
+	maxWork     = 20_000_000 // about a tenth of a second
+)
 
 // markdown formats text that nobody vouches for. The parser knows no HTML, so
 // tags stay text, and nothing in it loads by itself from anywhere but beside.
 // beside, unless nil, gives the address of a file that lies beside the text.
 func markdown(source string, beside func(path string, image bool) string) template.HTML {
 	var html strings.Builder
-	if len(source) > maxMarkdown || newMarkdown(beside).Convert([]byte(source), &html) != nil {
+	if len(source) > maxMarkdown || work(source) > maxWork || newMarkdown(beside).Convert([]byte(source), &html) != nil {
 		return template.HTML(`<pre class="wrap">` + template.HTMLEscapeString(source) + "</pre>")
 	}
 	return template.HTML(html.String())
+}
+
+// work estimates the steps of formatting a text, which can far exceed its length:
+// each mark may have the rest of its line scanned, a table's short rows are padded,
+// and each reference to a link repeats all that defines it.
+func work(source string) (steps int) {
+	const cell = 400
+	references, width, defining := strings.Count(source, "["), 0, false
+	for line := range strings.Lines(source) {
+		if strings.TrimSpace(line) == "" {
+			width, defining = 0, false
+		}
+		if defining = defining || strings.Contains(line, "]:"); defining {
+			steps += 5 * references * len(line)
+		}
+		width = max(width, strings.Count(line, "|"))
+		steps += cell * width
+		for _, mark := range []string{">", "- ", "+ ", "* ", ". ", ") ", "\t", "]("} {
+			steps += strings.Count(line, mark) * len(line)
+		}
+	}
+	return steps
 }
 
 func newMarkdown(beside func(string, bool) string) goldmark.Markdown {

@@ -144,10 +144,10 @@ func edited(fields []field, args json.RawMessage, typed func(key string) string)
 		switch changed = true; {
 		case strings.TrimSpace(text) == "" && f.Control != textControl && !f.Required && !whole:
 			delete(all, f.Name)
-		case f.Control == numberControl && json.Unmarshal(value, new(float64)) != nil:
-			return nil, problem.New(problem.Invalid, "%s must be a number", cmp.Or(f.Name, "the argument")).WithHint("write it as 1234.5")
+		case f.Control == numberControl && !isNumber(value):
+			return nil, problem.New(problem.Invalid, "the argument %q must be a number", f.Name).WithHint("write it as 1234.5")
 		case !json.Valid(value):
-			return nil, problem.New(problem.Invalid, "%s is not valid JSON", cmp.Or(f.Name, "the argument")).WithHint(`text goes in "double quotes"`)
+			return nil, problem.New(problem.Invalid, "the argument %q is not valid JSON", f.Name).WithHint(`text goes in "double quotes"`)
 		case whole:
 			return value, nil
 		default:
@@ -158,4 +158,9 @@ func edited(fields []field, args json.RawMessage, typed func(key string) string)
 		return nil, nil
 	}
 	return json.Marshal(all)
+}
+
+func isNumber(value json.RawMessage) bool {
+	var n *float64
+	return json.Unmarshal(value, &n) == nil && n != nil
 }

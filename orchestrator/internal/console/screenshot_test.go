@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -118,7 +119,9 @@ func TestScreenshots(t *testing.T) {
 					continue
 				}
 				if path != "" {
-					b.open(path)
+					if b.open(path); name == "pdf" {
+						b.do(chromedp.Sleep(5 * time.Second)) // the viewer is in a frame that cannot be asked
+					}
 					path = ""
 				}
 				b.do(chromedp.EmulateViewport(size[0], size[1]))

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -39,7 +40,14 @@ func (v *visit) agents() (names []string, err error) {
 	for _, agent := range agents {
 		names = append(names, agent.Name)
 	}
-	return names, err
+	tokens, tokensErr := call(v, api.ListTokens, api.None{})
+	for _, token := range tokens {
+		if token.Role == api.Agent && token.RevokedAt.IsZero() { // it may have had no job yet
+			names = append(names, token.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), cmp.Or(err, tokensErr)
 }
 
 func (v *visit) duration(name string) (d api.Duration, err error) {

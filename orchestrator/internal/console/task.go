@@ -17,6 +17,7 @@ const (
 	// abandoned is how long a task goes on with no page asking after it. A hidden
 	// tab's timers may fire only once a minute.
 	abandoned = 75 * time.Second
+	quick     = 200 * time.Millisecond
 	maxTasks  = 8
 )
 
@@ -33,6 +34,7 @@ type task struct {
 	done    chan struct{}
 	result  any
 	err     error
+	took    time.Duration
 }
 
 type reading func(context.Context, *orchestrator.Client, audit.Progress) (any, error)
@@ -42,6 +44,7 @@ type outcome struct {
 	Pending bool
 	Percent int64
 	Result  any
+	Quick   bool // enough to be repeated unasked
 }
 
 // await returns how the page's task stands, having started it if need be. A result
@@ -56,7 +59,7 @@ func (v *visit) await(read reading) (outcome, error) {
 	case <-t.done:
 		t.idle.Stop()
 		v.tasks.drop(key, t)
-		return outcome{Result: t.result}, t.err
+		return outcome{Result: t.result, Quick: t.took < quick}, t.err
 	case <-time.After(patience):
 		t.idle.Reset(abandoned)
 		return outcome{Pending: true, Percent: t.percent.Load()}, nil
@@ -83,6 +86,7 @@ func (v *visit) task(key string, read reading) (*task, error) {
 	go func() {
 		defer close(t.done)
 		defer release()
+		defer func(began time.Time) { t.took = time.Since(began) }(time.Now())
 		t.result, t.err = read(ctx, client, func(_ string, done, total uint64) { t.percent.Store(int64(100 * done / max(total, 1))) })
 	}()
 	return t, nil

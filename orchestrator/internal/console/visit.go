@@ -160,6 +160,7 @@ type page struct {
 	Name    string // the template's
 	Caller  api.Caller
 	May     rights
+	Waiting int // jobs that need a person, if the visitor may count them
 	Query   url.Values
 	Data    any
 }
@@ -175,6 +176,10 @@ func (v *visit) render(status int, name, title string, data any) error {
 	p := page{Title: title, Name: name, Query: v.r.URL.Query(), Data: data}
 	if p.Section, _, _ = strings.Cut(strings.TrimPrefix(v.r.URL.Path, root), "/"); v.Visitor != nil {
 		p.Caller, p.May = v.Caller(), v.may()
+	}
+	if p.May.Audit {
+		activity, _ := call(v, api.ShowActivity, api.None{}) // the page is of use without it
+		p.Waiting = activity.Totals[api.WaitingOnUser]
 	}
 	var html bytes.Buffer
 	if err := v.templates.ExecuteTemplate(&html, name, p); err != nil {

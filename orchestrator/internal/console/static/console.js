@@ -18,7 +18,7 @@ function patch(old, fresh) {
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  const key = (node) => `${node.nodeName} ${node.id ?? ""}`;
+  const key = (node) => `${node.nodeName} ${node.getAttribute?.("id")}`;
   const spare = Map.groupBy([...old.childNodes].filter((node) => !node.classList?.contains("refusal")), key);
   const pairs = [...fresh.childNodes].map((node) => [spare.get(key(node))?.shift(), node]);
   for (const node of [...spare.values()].flat()) node.remove();
@@ -35,6 +35,8 @@ let shown = 0; // counts the requests for a page, so that a slow one cannot undo
 
 function show(page) {
   patch(main(), page.getElementById("main"));
+  const sections = page.getElementById("sections");
+  if (sections) patch(document.getElementById("sections"), sections);
   document.title = page.title;
   schedule();
 }
@@ -56,7 +58,8 @@ async function refresh() {
     if (turn !== shown) return;
     if (!response.ok && !awaited) throw new Error(page.getElementById("problem")?.textContent ?? response.statusText);
     offline.hidden = true;
-    show(page);
+    if (awaited || !page.getElementById("pending")) show(page);
+    else schedule(); // what is shown is better than a progress bar
   } catch (error) {
     offline.textContent = `This page is not being updated. ${error instanceof TypeError ? "The console cannot be reached." : error.message}`;
     offline.hidden = false;

@@ -63,8 +63,9 @@ func unanswered(err error) bool {
 		}
 	}
 	const noPeers, unavailable, notLeader, offline, duplicateInFlight, overrun = 10005, 10008, 10009, 10118, 10158, 10167
+	const serverOff, accountOff = 10076, 10039 // as for a moment while JetStream starts
 	switch apiCode(err) {
-	case noPeers, unavailable, notLeader, offline, duplicateInFlight, overrun:
+	case noPeers, unavailable, notLeader, offline, duplicateInFlight, overrun, serverOff, accountOff:
 		return true
 	}
 	return false
@@ -83,7 +84,8 @@ func explainFull(err error) error {
 	const accountLimit, serverLimit, streamLimit = 10002, 10023, 10077
 	switch apiCode(err) {
 	case accountLimit, serverLimit, streamLimit:
-		return problem.New(problem.Full, "JetStream cannot store any more: %v", err).
+		refusal, _ := errors.AsType[*jetstream.APIError](err)
+		return problem.New(problem.Full, "JetStream cannot store any more: %s", refusal.Description).
 			WithHint("free some disk space, or raise JetStream's storage limit")
 	}
 	return err

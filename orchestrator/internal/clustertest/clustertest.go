@@ -3,6 +3,7 @@
 package clustertest
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -99,6 +100,7 @@ type Member struct {
 	Listen string   // HOST:PORT for clients
 	Route  string   // HOST:PORT for the other servers
 	Peers  []string // where it seeks the cluster's servers
+	Gossip string   // where the other servers are told to seek it, if not at Route
 	Extra  string   // more configuration
 }
 
@@ -138,9 +140,9 @@ func (m Member) Config() string {
 	return fmt.Sprintf(`server_name: %q
 listen: %q
 jetstream { store_dir: %q, sync_interval: always }
-cluster { name: test, listen: %q, no_advertise: true, routes: ["nats://%s"] }
+cluster { name: test, listen: %q, advertise: %q, no_advertise: true, routes: ["nats://%s"] }
 %s
-`, m.Name, m.Listen, m.Dir, m.Route, strings.Join(m.Peers, `", "nats://`), m.Extra)
+`, m.Name, m.Listen, m.Dir, m.Route, cmp.Or(m.Gossip, m.Route), strings.Join(m.Peers, `", "nats://`), m.Extra)
 }
 
 // New returns a server, not yet started, with the given configuration file.

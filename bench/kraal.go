@@ -25,6 +25,7 @@ type kraalQueue struct {
 	workload
 	client  *orchestrator.Client
 	data    string
+	served  bool                   // a server has been started; only the first is profiled
 	newest  atomic.Pointer[string] // the id of the job submitted last
 	settled time.Time              // when all jobs were last seen to be complete
 }
@@ -35,16 +36,21 @@ func openKraal(ctx context.Context, t *trial, w workload) (queue, error) {
 
 func startKraal(ctx context.Context, t *trial, w workload) (k *kraalQueue, err error) {
 	k = &kraalQueue{workload: w, data: filepath.Join(t.dir, "kraal")}
-	if err := k.serve(t); err != nil {
+	if err := k.serve(t, realSlots, "--data", k.data); err != nil {
 		return nil, err
 	}
-	if k.client, err = orchestrator.Connect(orchestrator.Options{Data: k.data}); err != nil {
-		return nil, err
+	return k, k.join(ctx, t, orchestrator.Options{Data: k.data})
+}
+
+// join connects, and adds what the workload needs: a plugin or a worker.
+func (k *kraalQueue) join(ctx context.Context, t *trial, options orchestrator.Options) (err error) {
+	if k.client, err = orchestrator.Connect(options); err != nil {
+		return err
 	}
 	t.onStop(func() error { k.client.Close(); return nil })
-	if w.real {
+	if k.real {
 		_, err := load.AddPath(ctx, k.client.Library(), t.plugin(), load.Options{})
-		return k, err
+		return err
 	}
 	handlers := worker.New(k.client, worker.Config{Slots: emptySlots, Dir: t.jobsDir()})
 	worker.Handle(handlers, "empty", func(context.Context, *worker.Job, jobArgs) (any, error) { return nil, nil })
@@ -52,15 +58,16 @@ func startKraal(ctx context.Context, t *trial, w workload) (k *kraalQueue, err e
 	ended := make(chan error, 1)
 	go func() { ended <- handlers.Run(working) }()
 	t.onStop(func() error { stop(); return <-ended })
-	return k, nil
+	return nil
 }
 
-func (k *kraalQueue) serve(t *trial) error {
-	cmd := exec.Command(t.binary(), "serve", "--json", "--data", k.data)
+func (k *kraalQueue) serve(t *trial, slots int, flags ...string) error {
+	cmd := exec.Command(t.binary(), append([]string{"serve", "--json"}, flags...)...)
 	if k.real {
-		cmd.Args = append(cmd.Args, "--slots", strconv.Itoa(realSlots))
+		cmd.Args = append(cmd.Args, "--slots", strconv.Itoa(slots))
 	}
-	if t.profiling() {
+	profiled := t.profiling() && !k.served
+	if k.served = true; profiled {
 		cmd.Env = append(os.Environ(), "KRAAL_BENCH_PROFILE="+t.profilePath("server"))
 	}
 	stdout, err := t.serve(cmd, nil)
@@ -72,6 +79,9 @@ func (k *kraalQueue) serve(t *trial) error {
 		return err
 	} else if ready.Error != nil {
 		return ready.Error
+	}
+	if !profiled {
+		return nil
 	}
 	t.toggleServerProfile = func() error {
 		if err := cmd.Process.Signal(syscall.SIGUSR1); err != nil {

@@ -29,6 +29,8 @@ type row struct {
 	kraal, peer          side
 }
 
+const embedded = "Kraal, embedded"
+
 func allRows() []row {
 	return []row{
 		{"real_rate", "jobs/s", "River + bubblewrap", realRate(openKraal), realRate(openRiver)},
@@ -39,6 +41,10 @@ func allRows() []row {
 		{"sandbox_start", "ms", "bubblewrap", kraalSandbox, bubblewrapSandbox},
 		{"replay_rate", "events/s", "bare JetStream consumer", kraalReplay, bareReplay},
 		{"idle_memory", "MB", "River + PostgreSQL", idleMemory(openKraal), idleMemory(openRiver)},
+		{"cluster_real_rate", "jobs/s", embedded, realRate(openCluster), realRate(openKraal)},
+		{"cluster_real_latency", "ms", embedded, realLatency(openCluster), realLatency(openKraal)},
+		{"cluster_empty_rate", "jobs/s", embedded, emptyRate(openCluster), emptyRate(openKraal)},
+		{"cluster_empty_latency", "ms", embedded, emptyLatency(openCluster), emptyLatency(openKraal)},
 	}
 }
 
@@ -63,6 +69,10 @@ func main() {
 		err = runTrial(ctx, args[1])
 	case len(args) == 2 && args[0] == "jetstream":
 		err = serveJetStream(ctx, args[1])
+	case len(args) == 2 && args[0] == "nats":
+		err = serveNATS(ctx, args[1])
+	case len(args) > 0 && args[0] == "million":
+		err = compareSizes(ctx, args[1:])
 	default:
 		err = compare(ctx)
 	}
@@ -119,7 +129,7 @@ func compare(ctx context.Context) (err error) {
 	}
 	results := map[string]result{}
 	for _, r := range rows {
-		if results[r.name], err = measure(ctx, p, r, *repeats); err != nil {
+		if results[r.name], err = measure(ctx, p, r, *repeats, results); err != nil {
 			return err
 		}
 	}
@@ -135,18 +145,22 @@ func compare(ctx context.Context) (err error) {
 	return table.Flush()
 }
 
-// measure runs a row's trials. The sides take turns to go first.
-func measure(ctx context.Context, p plan, r row, repeats int) (result, error) {
+// measure runs a row's trials. The sides take turns to go first. A cluster's
+// row takes the embedded figure from an earlier row, if that was run.
+func measure(ctx context.Context, p plan, r row, repeats int, earlier map[string]result) (result, error) {
 	p.Row = r.name
 	figures := map[string][]float64{}
 	sides := []string{"peer", "kraal"}
+	if twin, ran := earlier[strings.TrimPrefix(r.name, "cluster_")]; ran {
+		sides, figures["peer"] = []string{"kraal"}, []float64{twin.Kraal}
+	}
 	for range repeats {
 		for _, p.Side = range sides {
 			got, err := p.spawn(ctx)
 			if err != nil {
 				return result{}, fmt.Errorf("%s, %s: %w", p.Row, p.Side, err)
 			}
-			fmt.Fprintf(os.Stderr, "%-14s %-6s %s %s\n", p.Row, p.Side, figure(got), r.unit)
+			fmt.Fprintf(os.Stderr, "%-21s %-6s %s %s\n", p.Row, p.Side, figure(got), r.unit)
 			figures[p.Side] = append(figures[p.Side], got)
 		}
 		slices.Reverse(sides)

@@ -35,7 +35,7 @@ func runTrial(ctx context.Context, encoded string) error {
 	if t.dir, err = os.MkdirTemp(t.Root, "trial-"); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
 	var got float64
 	if err = os.Chmod(t.dir, 0o711); err == nil {

@@ -59,7 +59,8 @@ func (f *fleet) startNATS() {
 	for range f.members {
 		f.nats = append(f.nats, new(machine))
 	}
-	nowhere := f.listen(func(net.Conn) {}) // or the servers would find ways around the proxies
+	// Gossip leads nowhere, or the servers would find ways around the proxies.
+	nowhere := f.listen(func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
 	for i, member := range f.members {
 		for j, peer := range f.members {
 			if j != i {

@@ -152,7 +152,7 @@ func (s *storm) probe() time.Duration {
 	}
 	took := time.Since(start)
 	if err != nil || job.Status != api.Succeeded {
-		s.fail("work has not resumed after %s: the probe is %+v: %v", took, job, err)
+		s.fail("work has not resumed after %s: the probe is %q: %v", took, job.Status, err)
 	} else if took > time.Second {
 		s.note("probe %s was acknowledged after %.1fs, claimed after %.1fs, done after %.1fs, and known after %.1fs",
 			job.ID, submitted.Seconds(), job.StartedAt.Sub(start).Seconds(), job.FinishedAt.Sub(start).Seconds(), took.Seconds())

@@ -39,7 +39,9 @@ func (n *Node) startLeader(ctx context.Context) (err error) {
 	case n.config.Passive:
 		n.background(func(ctx context.Context) error { return n.leader.Refuse(ctx, errPassive) })
 	case n.clustered():
-		n.seat = leader.NewSeat(stream.NewBucket(n.js, "KRAAL_LEADER"))
+		n.seat = leader.NewSeat(stream.NewBucket(n.js, "KRAAL_LEADER"), func() {
+			_ = n.conn.ForceReconnect() // it fails only if the connection is closed
+		})
 		n.background(n.takeTurns)
 	default:
 		ready, done := context.WithCancel(ctx)

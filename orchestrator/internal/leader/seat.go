@@ -31,13 +31,18 @@ const (
 // Both measure on their own monotonic clocks, which need not agree.
 type Seat struct {
 	bucket   *stream.Bucket
+	move     func()
 	holder   string // unique to this Seat
 	revision uint64
 	until    atomic.Pointer[time.Time]
 }
 
-// NewSeat returns the seat that is kept in a bucket.
-func NewSeat(bucket *stream.Bucket) *Seat { return &Seat{bucket: bucket, holder: rand.Text()} }
+// NewSeat returns the seat that is kept in a bucket. It calls move, to try another
+// NATS server, whenever the bucket has been out of reach for a tenure: a server
+// that is cut off from its cluster keeps its clients, and answers their pings.
+func NewSeat(bucket *stream.Bucket, move func()) *Seat {
+	return &Seat{bucket: bucket, move: move, holder: rand.Text()}
+}
 
 // Held reports whether no other node can have taken the seat yet.
 func (s *Seat) Held() bool {
@@ -47,7 +52,12 @@ func (s *Seat) Held() bool {
 
 // Take returns once it holds the seat.
 func (s *Seat) Take(ctx context.Context) error {
-	for since := time.Now(); ; {
+	stuck := time.NewTicker(tenure)
+	defer stuck.Stop()
+	ctx, done := context.WithCancel(ctx)
+	defer done()
+	go s.moveAt(ctx, stuck.C)
+	for since := time.Now(); ; stuck.Reset(tenure) {
 		holder, revision, err := s.bucket.Get(ctx, seatKey)
 		if err != nil {
 			return err
@@ -61,6 +71,17 @@ func (s *Seat) Take(ctx context.Context) error {
 		}
 		if err := sleep(ctx, look); err != nil {
 			return err
+		}
+	}
+}
+
+func (s *Seat) moveAt(ctx context.Context, ticks <-chan time.Time) {
+	for {
+		select {
+		case <-ticks:
+			s.move()
+		case <-ctx.Done():
+			return
 		}
 	}
 }

@@ -1,12 +1,12 @@
 package console_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,17 +17,15 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/node"
 	"github.com/kraal/kraal/orchestrator/node/nodetest"
+	"github.com/kraal/kraal/sandbox"
 )
 
-var large = flag.String("large", "", "benchmark on a copy of this data `folder`, as `go run . million --keep` in bench/ leaves it")
+var large = flag.String("large", "", "benchmark on this data `folder` of many jobs, which is changed")
 
-// startLarge adds 2,000 skills to a copy of the large folder, or else to an empty one.
+// startLarge adds 2,000 skills to the large folder, or else to an empty one.
 func startLarge(b *testing.B) *rig {
-	data := b.TempDir()
-	if *large != "" {
-		must(0, os.CopyFS(data, os.DirFS(*large)))
-	}
-	config := node.Config{Data: data, Settings: node.Settings{HTTP: "127.0.0.1:0"}, Logger: slog.New(slog.DiscardHandler)}
+	data := cmp.Or(*large, b.TempDir())
+	config := node.Config{Data: data, Settings: node.Settings{HTTP: "127.0.0.1:0", Limits: sandbox.Limits{Output: 200 << 20}}, Logger: slog.New(slog.DiscardHandler)}
 	n := must(node.Start(b.Context(), config))
 	b.Cleanup(func() { must(0, n.Close()) })
 	r := &rig{b, &nodetest.Kraal{Client: must(orchestrator.Connect(orchestrator.Options{Data: data})), Node: n, Config: config}}
@@ -49,6 +47,9 @@ func BenchmarkPages(b *testing.B) {
 	r := startLarge(b)
 	u := signIn(b, linkFor(r.Client))
 	job := r.run(api.Request{Title: "A long log", Steps: commands(hundredMB, "seq 5000 > a.csv")})
+	if job.Status != api.Succeeded {
+		b.Fatal(job.Error)
+	}
 	at := "jobs/" + job.ID
 	b.Logf("jobs: %v", call(r, api.ShowActivity, api.None{}).Totals)
 	for _, page := range [][2]string{
@@ -82,7 +83,7 @@ func BenchmarkPages(b *testing.B) {
 // BenchmarkLongLog has a browser watch a step write 100 MB, and then page through
 // it. stall-ms is the longest that a page's main thread was held.
 func BenchmarkLongLog(b *testing.B) {
-	tab, r := launch(b), start(b)
+	tab, r := launch(b), startLarge(b)
 	tab.signIn(linkFor(r.Client))
 	var stall, load float64
 	watch := func() {

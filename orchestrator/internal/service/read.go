@@ -156,25 +156,23 @@ func (s *Service) search(call Call, f api.Filter, before string, effort int, vis
 	if f.Agent, err = call.scope(f.Agent); err != nil {
 		return "", err
 	}
-	var tags []index.Tag
 	if f.Status != "" {
 		if err := f.Status.Validate(); err != nil {
 			return "", err
 		}
-		tags = append(tags, index.StatusTag(f.Status))
 	}
-	if f.Agent != "" {
-		tags = append(tags, index.AgentTag(f.Agent))
-	}
-	uses := func(*api.Record) bool { return true }
+	skill, uses := "", func(*api.Record) bool { return true }
 	if f.Skill != "" {
-		var skill string
 		if skill, uses, err = s.skillFilter(f); err != nil {
 			return "", err
 		}
-		tags = append(tags, index.SkillTag(skill))
 	}
 	x, err := s.Projection.Index()
+	if err != nil {
+		return "", err
+	}
+	_, digest, _ := strings.Cut(f.Skill, "@")
+	tags, err := x.Narrowest(f.Agent, f.Status, skill, digest)
 	if err != nil {
 		return "", err
 	}

@@ -2,8 +2,10 @@ package events
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
+
+	// It gives the same lines as encoding/json, in half the time.
+	"github.com/goccy/go-json"
 
 	"github.com/kraal/kraal/internal/problem"
 )

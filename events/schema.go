@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"slices"
 
-	// It decodes several times as fast as encoding/json, which still writes the log.
+	// It decodes several times as fast as encoding/json.
 	"github.com/segmentio/encoding/json"
 )
 

@@ -19,21 +19,21 @@ type Spill[T any] struct {
 
 // Keep returns v as a Spill, storing it first if it is large.
 func Keep[T any](ctx context.Context, store Store, v T) (Spill[T], error) {
-	data, err := json.Marshal(v)
-	if err != nil || len(data) <= inlineLimit {
-		return Spill[T]{Value: v}, err
+	kept, err := KeepJSON(ctx, store, v)
+	if kept.Blob.Size > 0 {
+		return Spill[T]{Blob: kept.Blob}, err
 	}
-	blob, err := store.Put(ctx, bytes.NewReader(data))
-	return Spill[T]{Blob: blob}, err
+	return Spill[T]{Value: v}, err
 }
 
 // KeepJSON is Keep for a value of any type, which comes back as JSON.
 func KeepJSON(ctx context.Context, store Store, v any) (Spill[json.RawMessage], error) {
 	data, err := json.Marshal(v)
-	if err != nil {
-		return Spill[json.RawMessage]{}, err
+	if err != nil || len(data) <= inlineLimit {
+		return Spill[json.RawMessage]{Value: data}, err
 	}
-	return Keep[json.RawMessage](ctx, store, data)
+	blob, err := store.Put(ctx, bytes.NewReader(data))
+	return Spill[json.RawMessage]{Blob: blob}, err
 }
 
 // Load returns the value, wherever it is kept.

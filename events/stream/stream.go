@@ -100,7 +100,7 @@ func harmful(c, want jetstream.StreamConfig) string {
 		{c.PersistMode != jetstream.DefaultPersistMode, "persist_mode acknowledges before it writes"},
 		{c.NoAck, "no_ack hides what was not stored"},
 		{c.Retention != jetstream.LimitsPolicy, "its retention drops what has been read"},
-		{c.MaxAge > 0, "max_age drops old messages"},
+		{c.MaxAge > 0 && want.MaxAge == 0, "max_age drops old messages"},
 		{c.AllowMsgTTL, "allow_msg_ttl lets messages expire"},
 		{limited && c.Discard != jetstream.DiscardNew, "its discard policy drops old messages at its limit"},
 		{c.MaxMsgsPerSubject > 0 && want.MaxMsgsPerSubject == 0, "max_msgs_per_subject drops old messages"},

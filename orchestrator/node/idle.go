@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/kraal/kraal/orchestrator/api"
-	"github.com/kraal/kraal/orchestrator/internal/core"
-	"github.com/kraal/kraal/orchestrator/internal/projection"
 )
 
 // linger is how long an automatic node waits for a person's next command.
@@ -27,18 +25,15 @@ func (n *Node) stopWhenIdle(ctx context.Context) error {
 		}
 		open, ever := n.server.Clients()
 		open, ever = open+int(n.httpOpen.Load()), ever+n.httpEver.Load()
-		if open > own || ever != seen || !n.config.Passive && n.hasWork() {
+		if open > own || ever != seen || !n.config.Passive && n.hasWork(ctx) {
 			busy, seen = time.Now(), ever
 		}
 	}
 	return errAsked
 }
 
-// hasWork reports whether anything is to happen that needs no client.
-func (n *Node) hasWork() bool {
-	has, _ := projection.Read(n.projection, func(state *core.State) (bool, error) {
-		_, timed := state.NextTimer()
-		return timed || state.Totals[api.Running] > 0 || state.Offers([]string{api.KindSteps, api.KindModel, api.KindDream}, runtime.GOOS), nil
-	})
-	return has
+// hasWork takes a leader that cannot tell for one that has some.
+func (n *Node) hasWork(ctx context.Context) bool {
+	busy, err := n.leader.Busy(ctx, []string{api.KindSteps, api.KindModel, api.KindDream}, runtime.GOOS)
+	return busy || err != nil
 }

@@ -2,11 +2,13 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/leader"
 	"github.com/kraal/kraal/orchestrator/internal/service"
@@ -28,6 +30,8 @@ func (n *Node) sweepDaily(s *service.Service) {
 				}
 				if err := sweepAll(ctx, s); ctx.Err() != nil {
 					return nil
+				} else if _, damaged := errors.AsType[*events.Fault](err); damaged {
+					return err // only a sweep reads the old frames
 				} else if err != nil {
 					n.config.Logger.Warn("cannot sweep the blob store", "error", err)
 				}

@@ -118,7 +118,7 @@ func (j *Job) save(ctx context.Context, source string, state events.Spill[json.R
 	if err != nil {
 		return err
 	}
-	return j.post(api.Report{Checkpoint: checkpoint})()
+	return j.report(api.Report{Checkpoint: checkpoint})
 }
 
 func (j *Job) checkpoint(ctx context.Context, source string, state events.Spill[json.RawMessage]) (*api.JobCheckpointed, error) {

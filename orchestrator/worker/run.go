@@ -53,7 +53,7 @@ func failure(err error) *api.Error {
 	return p.Brief()
 }
 
-// run sees a claim through, from the runner's start to the reply to its last report.
+// run sees a claim through, from the runner's start to its last report.
 func (j *Job) run(ctx context.Context, runner Runner) {
 	if limit := j.assigned.Job.Timeout; limit > 0 {
 		var cancel context.CancelFunc
@@ -64,16 +64,28 @@ func (j *Job) run(ctx context.Context, runner Runner) {
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	wait := j.post(j.lastReport(result, err))
+	j.worker.running.Add(1)
+	j.post(j.lastReport(result, err), j.reported)
 	if j.folder != nil {
 		if err := j.folder.Close(); err != nil {
 			j.worker.config.Logger.Warn("cannot clear a workspace", "job", j.claim.Job, "error", err)
 		}
 	}
 	j.worker.freeSlot()
-	if err := wait(); err != nil && !errors.Is(err, ErrRevoked) && !errors.Is(err, errShutdown) {
-		j.worker.config.Logger.Error("cannot report a job; it resumes when its lease ends", "job", j.claim.Job, "error", err)
+}
+
+// reported lets go of a job, whose lease has been renewed until now.
+func (j *Job) reported(reply api.Reported) {
+	w := j.worker
+	defer w.running.Done()
+	if reply.Error != nil && reply.Error.Code != problem.Stale && j.life.Err() == nil {
+		w.config.Logger.Error("cannot report a job; it resumes when its lease ends", "job", j.claim.Job, "error", reply.Error)
 	}
+	j.cancel(ErrRevoked)
+	w.mu.Lock()
+	delete(w.jobs, j.claim)
+	w.mu.Unlock()
+	j.output.Load().discard()
 }
 
 func (j *Job) call(ctx context.Context, runner Runner) (result any, err error) {

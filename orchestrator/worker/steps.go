@@ -75,7 +75,7 @@ func (s *steps) Run(ctx context.Context, j *Job) (any, error) {
 			return nil, errShutdown
 		}
 		j.lastStep = nil
-		if err := j.post(api.Report{Step: finished})(); err != nil {
+		if err := j.report(api.Report{Step: finished}); err != nil {
 			return nil, err
 		}
 	}

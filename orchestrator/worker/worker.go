@@ -59,13 +59,13 @@ type Worker struct {
 	owner   *workspace.Owner
 	caching sync.Mutex
 	cached  *workspace.Cache
-	reports chan *report
+	outbox  outbox
 
 	draining atomic.Bool
 	free     atomic.Int64
 	freed    chan struct{}
 	running  sync.WaitGroup
-	idle     chan func()
+	crew     crew
 
 	mu   sync.Mutex
 	jobs map[api.ClaimID]*Job
@@ -85,7 +85,7 @@ func New(client *orchestrator.Client, config Config) *Worker {
 	config.Name = client.Caller().Name // with a token, the token's name is part of it
 	w := &Worker{
 		config: config, client: client, runners: map[string]Runner{},
-		reports: make(chan *report, maxReports), freed: make(chan struct{}, 1), idle: make(chan func()), jobs: map[api.ClaimID]*Job{},
+		outbox: outbox{filled: make(chan struct{}, 1)}, freed: make(chan struct{}, 1), jobs: map[api.ClaimID]*Job{},
 	}
 	w.free.Store(int64(config.Slots))
 	return w
@@ -184,35 +184,10 @@ func (w *Worker) start(life context.Context, a api.Assignment) {
 	w.jobs[job.claim] = job
 	w.mu.Unlock()
 	w.running.Add(1)
-	w.spawn(life, func() {
+	w.crew.add(func() {
 		defer w.running.Done()
-		job.run(ctx, w.runners[a.Job.Kind])
-		job.cancel(nil)
-		w.mu.Lock()
-		delete(w.jobs, job.claim)
-		w.mu.Unlock()
-		job.output.Load().discard()
+		job.run(ctx, w.runners[job.assigned.Job.Kind])
 	})
-}
-
-// spawn runs work on a goroutine that has run a job before, if one is idle:
-// growing a new one's stack costs as much as the rest of a short job.
-func (w *Worker) spawn(life context.Context, work func()) {
-	select {
-	case w.idle <- work:
-		return
-	default:
-	}
-	go func() {
-		for work != nil {
-			work()
-			select {
-			case work = <-w.idle:
-			case <-life.Done():
-				work = nil
-			}
-		}
-	}()
 }
 
 func (w *Worker) freeSlot() {

@@ -20,7 +20,13 @@ const requestMemory = 10 * time.Minute
 // Apply folds the next event into the state, and calls changed with each new
 // record. An event that no Decide could have made is an error.
 func (s *State) Apply(e events.Event, changed func(*api.Record)) error {
-	if err := s.apply(e, changed); err != nil {
+	return s.Adopt(e, nil, changed)
+}
+
+// Adopt is Apply for an event that an equal state has applied already. Unless it
+// is nil, made is the first record that came of that, which the two then share.
+func (s *State) Adopt(e events.Event, made *api.Record, changed func(*api.Record)) error {
+	if err := s.apply(e, made, changed); err != nil {
 		return problem.New(problem.Damaged, "event %d, %s, cannot be applied: %v", e.Seq, e.Type, err).
 			WithHint("put the latest backup into a new data folder with `kraal restore`")
 	}
@@ -36,12 +42,12 @@ func (s *State) Apply(e events.Event, changed func(*api.Record)) error {
 	return nil
 }
 
-func (s *State) apply(e events.Event, changed func(*api.Record)) error {
+func (s *State) apply(e events.Event, made *api.Record, changed func(*api.Record)) error {
 	if e.Seq != s.Seq+1 {
 		return fmt.Errorf("the last event was %d", s.Seq)
 	}
 	if e.Job != "" {
-		return s.applyToJob(e, changed)
+		return s.applyToJob(e, made, changed)
 	}
 	if s.Access.apply(e) {
 		return nil
@@ -65,12 +71,13 @@ func (s *State) apply(e events.Event, changed func(*api.Record)) error {
 	return nil
 }
 
-func (s *State) applyToJob(e events.Event, changed func(*api.Record)) error {
+// successor returns the record that e makes of old, which is nil for a new job.
+func successor(old *api.Record, e events.Event) (*api.Record, error) {
 	var job api.Record
-	if created, ok := e.Data.(*api.JobCreated); ok {
-		if s.jobs[e.Job] != nil {
-			return errors.New("the job exists")
-		}
+	switch created, creates := e.Data.(*api.JobCreated); {
+	case creates && old != nil:
+		return nil, errors.New("the job exists")
+	case creates:
 		job = api.Record{
 			ID: e.Job, Spec: &created.Spec, Status: restingStatus(&created.Spec, nil), Seq: e.Seq, CreatedAt: e.Time,
 			ReadyAt: created.ReadyAt, Blockers: created.Blockers, Schedule: created.Tick.Schedule,
@@ -78,42 +85,56 @@ func (s *State) applyToJob(e events.Event, changed func(*api.Record)) error {
 		if created.Charter != nil {
 			job.Talk = &api.Talk{Budget: created.Budget}
 		}
-		s.ticked(&job, created.Tick)
-		s.Turns[job.Agent] += 0 // an agent exists once it is named
-	} else {
-		old, err := s.Job(e.Job)
-		if err != nil {
-			return err
-		} else if old == nil {
-			return errors.New("there is no such job")
-		}
+	case old == nil:
+		return nil, errors.New("there is no such job")
+	default:
 		if job = *old; !advance(&job, e) {
-			return fmt.Errorf("the job is %s, with claim %d at step %d", old.Status, old.Claim.Number, old.NextStep())
+			return nil, fmt.Errorf("the job is %s, with claim %d at step %d", old.Status, old.Claim.Number, old.NextStep())
 		}
-		s.Totals[old.Status]--
 	}
 	if job.Count++; e.Count != job.Count {
-		return fmt.Errorf("it calls itself the job's event %d, not %d", e.Count, job.Count)
+		return nil, fmt.Errorf("it calls itself the job's event %d, not %d", e.Count, job.Count)
+	}
+	return &job, nil
+}
+
+func (s *State) applyToJob(e events.Event, job *api.Record, changed func(*api.Record)) (err error) {
+	old := s.jobs[e.Job]
+	created, creates := e.Data.(*api.JobCreated)
+	if old == nil && !creates {
+		old, err = s.past.Job(e.Job)
+	}
+	if err == nil && job == nil {
+		job, err = successor(old, e)
+	}
+	if err != nil {
+		return err
+	}
+	if creates {
+		s.ticked(job, created.Tick)
+		s.Turns[job.Agent] += 0 // an agent exists once it is named
+	} else {
+		s.Totals[old.Status]--
 	}
 	s.Totals[job.Status]++
-	s.put(&job)
-	changed(&job)
+	s.put(job)
+	changed(job)
 	switch data := e.Data.(type) {
 	case *api.JobCreated:
 		if job.Kind == api.KindDream && job.Charter != nil {
-			s.noteDream(&job)
+			s.noteDream(job)
 		}
 	case *api.JobClaimed:
 		s.queue.served(job.Agent, e.Seq)
 	case *api.TurnRecorded:
 		s.charge(job.Agent, data.Usage, e.Time)
 	case *api.JobStalled, *api.BudgetRaised:
-		s.tellParent(&job, changed)
+		s.tellParent(job, changed)
 	case *api.JobSucceeded, *api.JobFailed, *api.JobStopped:
-		s.noteSignal(&job)
+		s.noteSignal(job)
 	}
 	if job.Status.Finished() && s.dependants[job.ID] != nil {
-		s.unblock(&job, changed)
+		s.unblock(job, changed)
 	}
 	return nil
 }

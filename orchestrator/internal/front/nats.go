@@ -4,7 +4,6 @@ package front
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"sync"
 
@@ -71,11 +70,11 @@ func (f *NATS) answer(msg *nats.Msg) {
 	if piece, ok := response.(api.Piece); ok && msg.Header.Get(api.RawHeader) != "" {
 		body = piece.Data
 	} else if err == nil {
-		body, err = encodeReply(response)
+		body, err = fastjson.Marshal(response)
 	}
 	var header nats.Header
 	if refusal := problem.From(err); refusal != nil {
-		body, _ = json.Marshal(refusal) // three strings cannot fail
+		body, _ = fastjson.Marshal(refusal) // three strings cannot fail
 		header = nats.Header{api.ErrorHeader: {string(refusal.Code)}}
 	}
 	// A reply that is lost is asked for again, so errors need no handling.
@@ -84,14 +83,4 @@ func (f *NATS) answer(msg *nats.Msg) {
 		_ = f.conn.Flush() // paces a long reply
 	}
 	_ = f.conn.PublishMsg(&nats.Msg{Subject: msg.Reply, Data: body, Header: header})
-}
-
-// encodeReply gives the two replies that every job causes to the faster encoder
-// that the index uses for the same records.
-func encodeReply(response any) ([]byte, error) {
-	switch response.(type) {
-	case []api.Submitted, []api.Assignment:
-		return fastjson.Marshal(response)
-	}
-	return json.Marshal(response)
 }

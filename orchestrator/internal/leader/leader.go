@@ -133,3 +133,16 @@ func (l *Leader) Do(ctx context.Context, commands ...core.Command) ([]Outcome, e
 		return outcomes
 	})
 }
+
+// Why returns the rule that keeps a job from running, or "".
+func (l *Leader) Why(ctx context.Context, job *api.Record) (string, error) {
+	return ask(ctx, l, func(t *term) string { return t.state.Why(job, t.Rules) })
+}
+
+// Busy reports whether anything is to happen without a client, given a worker for these kinds.
+func (l *Leader) Busy(ctx context.Context, kinds []string, platform string) (bool, error) {
+	return ask(ctx, l, func(t *term) bool {
+		_, timed := t.state.NextTimer()
+		return timed || t.state.Totals[api.Running] > 0 || t.state.Offers(kinds, platform)
+	})
+}

@@ -24,6 +24,7 @@ type term struct {
 	*Leader
 	state  *core.State
 	framer *events.Framer
+	made   []*api.Record // by each event that the framer holds
 	now    time.Time
 	broken error // the state can no longer be trusted
 
@@ -77,7 +78,7 @@ func (t *term) run(ctx context.Context) (err error) {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for err == nil {
-		if t.taken == 0 {
+		if t.taken+len(t.replies)+len(t.made) == 0 {
 			alarm.Reset(t.nextAlarm().Sub(t.Clock()))
 			select {
 			case <-ctx.Done():
@@ -92,6 +93,10 @@ func (t *term) run(ctx context.Context) (err error) {
 	return err
 }
 
+// largeRound is how many events are worth sending off before the claims that
+// they allow are decided. Fewer wait for those, to save an fsync.
+const largeRound = 500
+
 // round decides what is waiting, commits it, and replies. While its frames are
 // in flight it decides the calls that begin the next round.
 func (t *term) round(ctx context.Context) error {
@@ -102,11 +107,18 @@ func (t *term) round(ctx context.Context) error {
 	began := t.now
 	t.expireLeases()
 	t.wake()
-	t.servePolls()
+	large := len(t.made) >= largeRound
+	if !large {
+		t.servePolls()
+	}
 
 	frames, err := t.cut()
 	due := t.owed
 	t.owed = owed{}
+	if len(frames) == 0 {
+		t.settle(due, err)
+		return err
+	}
 	committed := make(chan error, 1)
 	go func(err error) {
 		if err == nil {
@@ -115,6 +127,9 @@ func (t *term) round(ctx context.Context) error {
 		t.settle(due, err)
 		committed <- err
 	}(err)
+	if large {
+		t.servePolls()
+	}
 	for calls := t.calls; ; {
 		select {
 		case c := <-calls:
@@ -162,6 +177,7 @@ func (t *term) do(cmd core.Command) Outcome {
 	}
 	for _, e := range decision.Events {
 		t.broken = cmp.Or(t.broken, t.state.Apply(e, t.changed))
+		t.made = append(t.made, t.state.Remembered(e.Job))
 	}
 	outcome := Outcome{Changed: decision.Resent || len(decision.Events) > 0}
 	if decision.Job != "" {
@@ -218,6 +234,7 @@ func (t *term) nextAlarm() time.Time {
 type framed struct {
 	frame *events.Frame
 	head  events.Head
+	made  []*api.Record // by each of its events
 }
 
 // cut returns the frames of all that has been decided since the last cut.
@@ -227,6 +244,7 @@ func (t *term) cut() (frames []framed, err error) {
 		if f.frame, f.head, t.broken = t.framer.Next(); f.frame == nil {
 			break
 		}
+		f.made, t.made = t.made[:len(f.frame.Events)], t.made[len(f.frame.Events):]
 		frames = append(frames, f)
 	}
 	return frames, t.broken
@@ -239,7 +257,7 @@ func (l *Leader) commit(ctx context.Context, frames []framed) error {
 		} else if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
-		if err := l.Projection.Commit(f.frame, f.head); err != nil {
+		if err := l.Projection.Adopt(f.frame, f.head, f.made); err != nil {
 			return err
 		}
 	}

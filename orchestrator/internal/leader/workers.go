@@ -11,6 +11,9 @@ import (
 	"github.com/kraal/kraal/orchestrator/internal/core"
 )
 
+// maxClaims bounds the jobs that one poll is given.
+const maxClaims = 2048
+
 // poll is a worker's wait for jobs. A worker has at most one.
 type poll struct {
 	api.Poll
@@ -58,7 +61,7 @@ func (t *term) endPoll(worker api.Caller) {
 func (t *term) servePolls() {
 	t.endPolls(func(p *poll) bool {
 		claim := core.Command{Actor: p.worker.Actor(), Do: core.Claim{Worker: p.worker.Name, Poll: p.Poll}}
-		for len(p.jobs) < min(p.Max, maxRound) && t.broken == nil {
+		for len(p.jobs) < min(p.Max, maxClaims) && t.broken == nil {
 			job := t.do(claim).Job
 			if job == nil {
 				break

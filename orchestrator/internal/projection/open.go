@@ -62,6 +62,7 @@ func start(log *stream.Log, logger *slog.Logger, x *index.Index, snapshot core.S
 	if err != nil {
 		return nil, err
 	}
+	state.Passive()
 	return &Projection{
 		log: log, index: x, logger: logger, state: state, head: head,
 		unsaved: unsaved{frame: head.Frame, library: state.LibrarySeq, jobs: map[string]index.Changed{}},

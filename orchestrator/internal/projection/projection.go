@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/kraal/kraal/events"
@@ -49,7 +50,12 @@ func (p *Projection) Follow(ctx context.Context) error { return p.log.Follow(ctx
 
 // Commit applies an acknowledged frame.
 func (p *Projection) Commit(f *events.Frame, head events.Head) error {
-	lag, err := p.apply(f, head)
+	return p.Adopt(f, head, make([]*api.Record, len(f.Events)))
+}
+
+// Adopt is Commit for a frame of this node's leader, which has the record that each event made.
+func (p *Projection) Adopt(f *events.Frame, head events.Head, made []*api.Record) error {
+	lag, err := p.apply(f, head, made)
 	if err != nil {
 		return err
 	}
@@ -64,18 +70,19 @@ func (p *Projection) Commit(f *events.Frame, head events.Head) error {
 }
 
 // apply returns how many jobs the index is now behind.
-func (p *Projection) apply(f *events.Frame, head events.Head) (lag int, err error) {
+func (p *Projection) apply(f *events.Frame, head events.Head, made []*api.Record) (lag int, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, e := range f.Events {
-		err := p.state.Apply(e, func(job *api.Record) {
+	for i := range f.Events {
+		e := &f.Events[i]
+		err := p.state.Adopt(*e, made[i], func(job *api.Record) {
 			frames := p.unsaved.jobs[job.ID].Frames
 			if job.ID == e.Job && (len(frames) == 0 || frames[len(frames)-1] != f.Number) {
-				frames = append(frames, f.Number)
+				frames = append(slices.Grow(frames, 3-min(3, len(frames))), f.Number) // most jobs have three
 			}
 			p.unsaved.jobs[job.ID] = index.Changed{Record: job, Frames: frames}
 			p.signal(topic{job: job.ID})
-			if job.ID == e.Job && Noticed(e) != "" {
+			if job.ID == e.Job && Noticed(*e) != "" {
 				p.unsaved.notices = append(p.unsaved.notices, index.Notice{Agent: job.Agent, Seq: e.Seq, Job: job.ID, Status: job.Status})
 				p.signal(topic{inbox: job.Agent})
 				for _, o := range p.observers {

@@ -3,40 +3,14 @@ package service
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/orchestrator/api"
-	"github.com/kraal/kraal/orchestrator/internal/core"
-	"github.com/kraal/kraal/orchestrator/internal/projection"
 	"github.com/kraal/kraal/workspace"
 )
-
-// explained is view, with why the job is not running.
-func (s *Service) explained(ctx context.Context, job *api.Record, brief bool) (api.Job, error) {
-	view, err := s.view(ctx, job, brief)
-	if err != nil || job.Status != api.Queued && job.Status != api.Waiting {
-		return view, err
-	}
-	view.Why, err = projection.Read(s.Projection, func(state *core.State) (string, error) { return state.Why(job, s.Leader.Rules), nil })
-	if view.Why != "" || err != nil {
-		return view, err
-	}
-	workers, err := s.Leader.Workers(ctx)
-	switch {
-	case slices.ContainsFunc(workers, func(w api.WorkerInfo) bool { return w.Runs(job.Spec) }):
-		view.Why = "it waits for a free slot"
-	case len(job.Platforms) > 0:
-		view.Why = fmt.Sprintf("no worker on %s runs jobs of the kind %q", strings.Join(job.Platforms, " or "), job.Kind)
-	default:
-		view.Why = fmt.Sprintf("no worker runs jobs of the kind %q", job.Kind)
-	}
-	return view, err
-}
 
 func (s *Service) views(ctx context.Context, jobs []*api.Record, brief bool) ([]api.Job, error) {
 	views := make([]api.Job, len(jobs))

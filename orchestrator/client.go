@@ -10,7 +10,6 @@ package orchestrator
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"net"
@@ -100,7 +99,7 @@ func Connect(options Options) (*Client, error) {
 		err = l.connect(address, false, append(settings, datadir.Credentials{Role: creds.Role}.Options()...))
 	}
 	if err != nil {
-		return nil, problem.New(problem.Unavailable, "cannot connect to %s: %v", address, err).
+		return nil, problem.New(problem.Unavailable, "cannot connect to %s: %v", datadir.Redacted(address), err).
 			WithHint("check that the server is running, and give its own credentials with --creds")
 	}
 	c := &Client{link: l, caller: api.Caller{Role: creds.Role, Name: creds.Name}, fixed: creds.Token != "", gatherer: new(gatherer)}
@@ -210,7 +209,7 @@ func reasonOf(ctx context.Context) string {
 
 // header returns the header of one command, and of each resend of it.
 func (c *Client) header(ctx context.Context) nats.Header {
-	h := nats.Header{api.RequestHeader: {rand.Text()}, api.PulseHeader: {"1"}}
+	h := nats.Header{api.RequestHeader: {api.NewID()}, api.PulseHeader: {"1"}}
 	if c.alias != "" {
 		h.Set(api.AliasHeader, c.alias)
 	}

@@ -5,6 +5,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator"
@@ -44,5 +46,18 @@ func TestResubmittedKeyStoresNothingAndNeedsNoRoom(t *testing.T) {
 	}
 	if after := chunks(); after != before {
 		t.Errorf("%d chunks were stored", after-before)
+	}
+}
+
+func TestAResentSubmissionWithoutAnIDMakesNoSecondJob(t *testing.T) {
+	k := start(t, node.Settings{})
+	msg := &nats.Msg{
+		Subject: k.Caller().Subject(api.SubmitJobs.Name), Header: nats.Header{api.RequestHeader: {api.NewID()}},
+		Data: []byte(`[{"kind": "task", "title": "a"}, {"kind": "task", "title": "b"}]`),
+	}
+	first, again := must(k.Conn().RequestMsgWithContext(t.Context(), msg)), must(k.Conn().RequestMsgWithContext(t.Context(), msg))
+	jobs := must(orchestrator.Call(t.Context(), k.Client, api.ListJobs, api.ListRequest{}))
+	if string(first.Data) != string(again.Data) || len(jobs) != 2 || jobs[0].Title != "b" {
+		t.Errorf("the replies are %s and %s, and the jobs %+v", first.Data, again.Data, jobs)
 	}
 }

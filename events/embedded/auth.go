@@ -24,7 +24,7 @@ type User struct {
 type gate struct {
 	server *Server
 	keys   map[string]User
-	token  func(string) (User, bool)
+	token  func(string) (User, error)
 
 	mu      sync.Mutex
 	watches map[uint64]func() bool // by connection: stops the watch on its standing
@@ -52,7 +52,8 @@ func (g *gate) identify(client server.ClientAuthentication) (User, bool) {
 		if presented.Token == "" || g.token == nil {
 			return User{}, false
 		}
-		return g.token(presented.Token)
+		user, err := g.token(presented.Token)
+		return user, err == nil
 	}
 	user, known := g.keys[presented.Nkey]
 	key, keyErr := nkeys.FromPublicKey(presented.Nkey)

@@ -27,7 +27,7 @@ type Config struct {
 	Listen string // HOST:PORT; the default is a free port on loopback
 	Users  []User
 	// Token, if set, says who holds a token.
-	Token  func(token string) (User, bool)
+	Token  func(token string) (User, error)
 	TLS    *tls.Config // if set, every client must use it
 	Logger *slog.Logger
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -26,8 +27,26 @@ const (
 	logPrefix = "kraal.log."
 )
 
+// Open returns JetStream on a new connection, and notes whether that is to a
+// cluster, which a connection cannot tell while it is reconnecting.
+func Open(conn *nats.Conn) (jetstream.JetStream, error) {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, err
+	}
+	return opened{js, Replicas(js)}, nil
+}
+
+type opened struct {
+	jetstream.JetStream
+	replicas int
+}
+
 // Replicas returns how many copies of a stream js is to keep.
 func Replicas(js jetstream.JetStream) int {
+	if js, ok := js.(opened); ok {
+		return js.replicas
+	}
 	if js.Conn().ConnectedClusterName() != "" {
 		return 3
 	}

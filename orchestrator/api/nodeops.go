@@ -52,8 +52,9 @@ type NodeInfo struct {
 	Name    string    `json:"name"` // its worker's too
 	Version string    `json:"version"`
 	Leading bool      `json:"leading"`
-	Events  uint64    `json:"events"` // that it has applied
-	Lag     uint64    `json:"lag"`    // that it had yet to apply
+	Full    bool      `json:"full,omitempty"` // its own disk
+	Events  uint64    `json:"events"`         // that it has applied
+	Lag     uint64    `json:"lag"`            // that it had yet to apply
 	SeenAt  time.Time `json:"seen_at"`
 }
 

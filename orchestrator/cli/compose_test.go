@@ -163,4 +163,8 @@ func TestTheComposeFileMakesAClusterThatOutlivesItsLeader(t *testing.T) {
 		t.Errorf("the report is %q: %v", report, err)
 	}
 	c.run("kraal", "audit", "verify")
+
+	local := c.command("serve-2")
+	local.Args = []string{"kraal", "mcp"} // its input ends at once
+	c.check(local.Run())
 }

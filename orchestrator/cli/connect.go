@@ -127,6 +127,9 @@ func (a *app) startServer(again bool) error {
 	if err != nil {
 		return err
 	}
+	if cluster, err := dir.Cluster(); cluster.Server != "" || err != nil {
+		return err // only `kraal serve` starts a cluster's node
+	}
 	if a.audits() {
 		if err := dir.CheckLog(); err != nil {
 			return err

@@ -74,7 +74,7 @@ func (a *app) examineServer(ctx context.Context, dir datadir.Dir, c *checkup) er
 	if server, _, _ := dir.Server(); server != nil {
 		c.Server = cmp.Or(c.Server, server.URL)
 	}
-	if c.Server = cmp.Or(c.Server, cluster.Server); c.Server == "" || err != nil {
+	if c.Server = datadir.Redacted(cmp.Or(c.Server, cluster.Server)); c.Server == "" || err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, 15*time.Second, problem.New(problem.Unavailable, "no node leads at %s", c.Server).

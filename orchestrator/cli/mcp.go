@@ -65,7 +65,7 @@ func (a *app) connectAsAgent(ctx context.Context, dir datadir.Dir) (*orchestrato
 			return nil, err
 		}
 		defer admin.Close()
-		a.client, a.creds = nil, dir.Credentials(api.Agent)
+		a.client, a.role = nil, api.Agent
 	}
 	client, err := a.connect()
 	if err == nil {

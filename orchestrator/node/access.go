@@ -63,18 +63,20 @@ func forRole(role api.Role, user embedded.User) embedded.User {
 
 // admit returns what is open to the holder of a token, who has one name. It
 // waits until the node can tell, since a client that is refused does not come back.
-func (n *Node) admit(token string) (embedded.User, bool) {
+func (n *Node) admit(token string) (embedded.User, error) {
 	select {
 	case <-n.serving:
 	case <-n.stopping.Done():
-		return embedded.User{}, false
+	}
+	if !n.isServing() {
+		return embedded.User{}, context.Cause(n.stopping)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	session, err := n.service.Authenticate(ctx, token)
 	if err != nil {
 		n.config.Logger.Warn("refused a NATS client", "error", err)
-		return embedded.User{}, false
+		return embedded.User{}, err
 	}
 	user := forRole(session.Role, embedded.User{
 		Publish: []string{session.Subject(">"), session.StoreSubject(">")}, Subscribe: []string{session.Inbox() + ".>"},
@@ -83,7 +85,17 @@ func (n *Node) admit(token string) (embedded.User, bool) {
 	if session.Role == api.Agent {
 		user.Publish, user.Subscribe = append(user.Publish, api.IntakePrefix+session.Name), append(user.Subscribe, api.NoticePrefix+session.Name)
 	}
-	return user, true
+	return user, nil
+}
+
+// isServing reports whether the service is ready, or ever was.
+func (n *Node) isServing() bool {
+	select {
+	case <-n.serving:
+		return true
+	default:
+		return false
+	}
 }
 
 // openToTokens admits the holders of tokens to a node that has no intake.

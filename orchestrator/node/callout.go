@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/kraal/kraal/events/embedded"
+	"github.com/kraal/kraal/internal/problem"
 )
 
 const (
@@ -52,10 +53,12 @@ func (n *Node) judge(callout string, issuer nkeys.KeyPair) (string, error) {
 	}
 	verdict := jwt.NewAuthorizationResponseClaims(request.UserNkey)
 	verdict.Audience = request.Server.ID
-	user, admitted := n.admit(request.ConnectOptions.Token)
-	if !admitted {
-		verdict.Error = "the token is not accepted"
+	user, err := n.admit(request.ConnectOptions.Token)
+	if problem.Is(err, problem.Forbidden) {
+		verdict.Error = err.Error()
 		return verdict.Encode(issuer)
+	} else if err != nil {
+		return "", err // a client that gets no verdict tries again, and one that is refused does not
 	}
 	claims := jwt.NewUserClaims(request.UserNkey)
 	claims.Audience, claims.Pub.Allow, claims.Sub.Allow = n.creds.Issuer.Account, user.Publish, user.Subscribe

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -92,6 +93,8 @@ func (n *Node) checkConnection() error {
 	}
 	if !n.conn.AuthRequired() {
 		n.config.Logger.Warn("NATS admits anyone, who can then read secrets and write the log; see `kraal cluster init`")
+	} else if n.creds.Seed == "" {
+		n.config.Logger.Warn("without --creds, whoever can read NATS's disks can decrypt secrets and sign seals; see `kraal cluster init`")
 	}
 	return nil
 }
@@ -122,5 +125,15 @@ func (n *Node) reportToLeader(ctx context.Context) error {
 }
 
 func (n *Node) describe() api.NodeInfo {
-	return api.NodeInfo{Name: n.name, Version: Version(), Events: n.projection.Head().Events}
+	return api.NodeInfo{Name: n.name, Version: Version(), Full: n.checkDisk() != nil, Events: n.projection.Head().Events}
+}
+
+// shouldYield reports whether this leader's disk is full, and a standby's is not.
+func (n *Node) shouldYield(ctx context.Context) bool {
+	if !n.isServing() || n.checkDisk() == nil {
+		return false
+	}
+	reply, _ := n.service.Call(ctx, ownCall(), api.ListNodes.Name, nil) // with no answer, it stays
+	nodes, _ := reply.([]api.NodeInfo)
+	return slices.ContainsFunc(nodes, func(node api.NodeInfo) bool { return !node.Full })
 }

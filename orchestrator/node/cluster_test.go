@@ -96,7 +96,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 func TestAStandbyAnswersLikeTheLeaderAndTakesOver(t *testing.T) {
 	t.Parallel()
 	cluster := clustertest.Start(t)
-	config := node.Config{Server: cluster.URL()}
+	config := node.Config{Server: cluster.URL(), Settings: node.Settings{MaxRate: 10}}
 	first, second := join(t, "first", config), join(t, "second", config)
 	client := dial(t, orchestrator.Options{Server: cluster.URL()})
 	before := work(t, client)
@@ -115,6 +115,12 @@ func TestAStandbyAnswersLikeTheLeaderAndTakesOver(t *testing.T) {
 	}
 	if status, reply := post(t, standby, token.Text, api.ShowJob.Name, `{"id": "`+before.ID+`"}`); status != http.StatusNotFound {
 		t.Errorf("through the standby, another agent's job gave %d %s", status, reply)
+	}
+	admin := call(t, client, api.CreateToken, api.TokenRequest{Name: "root", Role: api.Admin})
+	for range 50 { // far past the rate of an agent
+		if status, reply := post(t, standby, admin.Text, api.ListSecrets.Name, ``); status != http.StatusOK {
+			t.Fatalf("through the standby, an admin got %d %s", status, reply)
+		}
 	}
 	call(t, client, api.RevokeToken, api.TokenRevoked{ID: token.ID})
 	if status, _ := post(t, standby, token.Text, api.ListJobs.Name, ``); status != http.StatusUnauthorized {

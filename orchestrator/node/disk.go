@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -9,8 +10,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sys/unix"
 
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/internal/userfile"
 )
+
+// defaultMinFreeDisk is kept for the results of jobs that are already admitted.
+const defaultMinFreeDisk = 256 << 20
 
 // leastToReopen is the room without which JetStream would only be stuck again.
 const leastToReopen = 8 << 20
@@ -20,6 +25,16 @@ func (n *Node) freeDisk() (userfile.Size, error) {
 	var disk unix.Statfs_t
 	err := unix.Statfs(string(n.dir), &disk)
 	return userfile.Size(disk.Bavail) * userfile.Size(disk.Bsize), err
+}
+
+// checkDisk refuses new jobs when the data folder's disk is nearly full.
+func (n *Node) checkDisk() error {
+	free, err := n.freeDisk()
+	if least := cmp.Or(n.config.Settings.MinFreeDisk, defaultMinFreeDisk); err == nil && free < least {
+		return problem.New(problem.Full, "the server's disk has %d MiB free, and new jobs need %s", free>>20, least).
+			WithHint("free some space, as with `kraal gc`, or lower min_free_disk in kraal.yaml")
+	}
+	return err
 }
 
 // outlastFullDisk answers for embedded streams that a full disk has stopped, so

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -13,9 +12,6 @@ import (
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 )
-
-// defaultMinFreeDisk is kept for the results of jobs that are already admitted.
-const defaultMinFreeDisk = 256 << 20
 
 // outputInbox is where workers answer for live output. They may not publish to
 // the node's own inbox, where JetStream acknowledges the log's frames.
@@ -67,13 +63,8 @@ func (h *host) Room() error {
 	if age := now - h.roomy.Load(); 0 <= age && age < trustedFor {
 		return nil
 	}
-	free, err := h.node.freeDisk()
-	if err != nil {
+	if err := h.node.checkDisk(); err != nil {
 		return err
-	}
-	if least := cmp.Or(h.node.config.Settings.MinFreeDisk, defaultMinFreeDisk); free < least {
-		return problem.New(problem.Full, "the server's disk has %d MiB free, and new jobs need %s", free>>20, least).
-			WithHint("free some space, as with `kraal gc`, or lower min_free_disk in kraal.yaml")
 	}
 	h.roomy.Store(now)
 	return nil

@@ -127,7 +127,7 @@ func (n *Node) steps() []step {
 // URL returns the node's NATS address.
 func (n *Node) URL() string {
 	if n.clustered() {
-		return n.cluster.Server
+		return datadir.Redacted(n.cluster.Server)
 	}
 	return n.server.URL()
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"text/template"
 
@@ -43,20 +42,25 @@ func Provision(dir, account string, routes []string) (files []string, err error)
 			return nil, problem.New(problem.Invalid, "%.80q is not a route", route).WithHint("write HOST:PORT, as in nats-1:6222")
 		}
 	}
-	names, err := filepath.Glob(keyFile(dir, "*", api.Node))
+	if err := os.MkdirAll(filepath.Join(dir, account), 0o700); err != nil {
+		return nil, err
+	}
+	// NATS has one callout, so only one account can have its nodes admit tokens.
+	first, err := datadir.EnsureFile(filepath.Join(dir, "first-account"), func() ([]byte, error) { return []byte(account), nil })
 	if err != nil {
 		return nil, err
 	}
-	for i, path := range names {
-		names[i] = filepath.Base(filepath.Dir(filepath.Dir(path)))
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
 	}
 	config := natsConfig{Reports: stream.ServerReports, Kick: fmt.Sprintf(kickSubject, "*"), Routes: routes}
-	first := len(names) == 0
-	if !slices.Contains(names, account) {
-		names = append(names, account)
-	}
-	for _, name := range names {
-		made, err := provisionAccount(dir, name, first)
+	for _, entry := range entries {
+		name := entry.Name()
+		if _, err := os.Stat(filepath.Join(dir, name, string(api.Worker))); err != nil && name != account {
+			continue // it is no account's folder
+		}
+		made, err := provisionAccount(dir, name, name == string(first))
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +87,6 @@ type natsAccount struct {
 	Issuer string // if its nodes admit the holders of tokens
 }
 
-// provisionAccount gives only the first account an issuer, since NATS has one callout.
 func provisionAccount(dir, name string, first bool) (account natsAccount, err error) {
 	account.Name = name
 	for _, role := range keyRoles() {

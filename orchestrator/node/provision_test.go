@@ -2,6 +2,7 @@ package node_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -145,5 +146,31 @@ func TestADataFolderKeepsToItsLog(t *testing.T) {
 	}
 	if again := join(t, "again", node.Config{Data: clustered}); again.URL() != url {
 		t.Errorf("without --server, the node went to %s", again.URL())
+	}
+}
+
+func TestReplacingAKeyKeepsEveryAccountAndTheCallout(t *testing.T) {
+	_, key := provisioned(t, "north", "east")
+	dir := filepath.Dir(filepath.Dir(filepath.Dir(key("north", api.Node))))
+	if err := errors.Join(os.Remove(key("north", api.Node)), os.Remove(key("east", api.Node))); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := node.Provision(dir, "east", nil); err != nil {
+		t.Fatal(err)
+	}
+	config, _ := os.ReadFile(filepath.Join(dir, "nats/accounts.conf"))
+	for _, part := range []string{`"north" {`, `"east" {`, `allowed_accounts: ["north"]`} {
+		if strings.Count(string(config), part) != 1 {
+			t.Errorf("want %s once in\n%s", part, config)
+		}
+	}
+}
+
+func TestAPasswordInTheURLIsNotShown(t *testing.T) {
+	t.Parallel()
+	url := strings.ReplaceAll(clustertest.Start(t, "authorization { user: u, password: hunter2 }").URL(), "//", "//u:hunter2@")
+	_, err := orchestrator.Connect(orchestrator.Options{Data: t.TempDir(), Server: strings.ReplaceAll(url, "//u:", "//other:")})
+	if shown := fmt.Sprint(err, join(t, "only", node.Config{Server: url}).URL()); err == nil || strings.Contains(shown, "hunter2") {
+		t.Errorf("a refusal and a node's address read %s", shown)
 	}
 }

@@ -44,10 +44,14 @@ func (n *Node) sweepDaily(s *service.Service) {
 	})
 }
 
+// ownCall is a call that the leader makes of itself.
+func ownCall() service.Call {
+	return service.Call{ForLeader: true, Caller: api.Caller{Role: api.Admin, Name: leader.Actor}}
+}
+
 func sweepAll(ctx context.Context, s *service.Service) error {
-	call := service.Call{ForLeader: true, Caller: api.Caller{Role: api.Admin, Name: leader.Actor}}
 	for request := ""; ; request = `{"continue": true}` {
-		reply, err := s.Call(ctx, call, api.Sweep.Name, []byte(request))
+		reply, err := s.Call(ctx, ownCall(), api.Sweep.Name, []byte(request))
 		if swept, _ := reply.(api.Swept); err != nil || !swept.More {
 			return err
 		}

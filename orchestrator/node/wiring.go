@@ -69,7 +69,7 @@ func (n *Node) startJetStream(ctx context.Context) error {
 	}
 	n.onClose(n.disconnect)
 	n.name = cmp.Or(n.config.Settings.Name, n.name)
-	if n.js, err = jetstream.New(n.conn); err != nil {
+	if n.js, err = stream.Open(n.conn); err != nil {
 		return err
 	}
 	if err := stream.Create(ctx, n.js); err != nil || !n.clustered() {

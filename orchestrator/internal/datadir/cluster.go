@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"regexp"
+	"strings"
 
 	"github.com/google/renameio/v2"
 )
@@ -38,4 +40,12 @@ func (d Dir) Join(c Cluster) error {
 		return err
 	}
 	return renameio.WriteFile(d.clusterFile(), data, 0o600)
+}
+
+// Redacted returns NATS URLs without the passwords or tokens that they may hold.
+func Redacted(urls string) string {
+	if !strings.Contains(urls, "@") {
+		return urls
+	}
+	return regexp.MustCompile(`(^|,)([^,:]*://)?[^,]*@`).ReplaceAllString(urls, "$1$2")
 }

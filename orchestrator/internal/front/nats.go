@@ -63,7 +63,8 @@ func (f *NATS) answer(msg *nats.Msg) {
 	call.ForLeader = true
 	stop := f.reassure(msg)
 	response, err := f.service.Call(f.ctx, call, op, msg.Data)
-	if stop(); err != nil && f.ctx.Err() != nil || errors.Is(err, leader.ErrStandby) {
+	// A call that Close cut short may hold that in any part of its reply.
+	if stop(); f.ctx.Err() != nil && op != api.StopServer.Name || errors.Is(err, leader.ErrStandby) {
 		return
 	}
 	var body []byte

@@ -29,7 +29,7 @@ func (s *Service) serveCluster() {
 		self.Leading, self.SeenAt = true, time.Now()
 		nodes := []api.NodeInfo{self}
 		for name, value := range s.standbys.Range {
-			if node := value.(api.NodeInfo); time.Since(node.SeenAt) > 3*api.ReportEvery {
+			if node := value.(api.NodeInfo); time.Since(node.SeenAt) > 3*api.ReportEvery || node.Name == self.Name {
 				s.standbys.Delete(name)
 			} else {
 				nodes = append(nodes, node)

@@ -10,8 +10,8 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
-// Limits on each agent and each auditor, over all fronts together. Admins and
-// workers are trusted with far more than the server's time, and have none.
+// Limits on each agent and each auditor, over all fronts together. The other
+// roles are trusted with far more than the server's time, and have none.
 const (
 	defaultRate = 50_000 // requests in a second
 	maxOpen     = 10_000 // requests under way, those that wait included
@@ -24,7 +24,7 @@ type allowance struct {
 
 // Admit counts one request against its caller's limits, until done is called.
 func (s *Service) Admit(caller api.Caller) (done func(), err error) {
-	if caller.Role == api.Admin || caller.Role == api.Worker {
+	if caller.Role != api.Agent && caller.Role != api.Auditor {
 		return func() {}, nil
 	}
 	perSecond := cmp.Or(s.MaxRate, defaultRate)

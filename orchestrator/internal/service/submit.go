@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -65,6 +67,7 @@ func (s *Service) submitBatch(ctx context.Context, call Call, requests []api.Req
 	results := make([]api.Submitted, len(requests))
 	commands := make([]core.Command, 0, len(requests))
 	for i, request := range requests {
+		request.ID = call.jobID(request.ID, i)
 		submit, err := s.prepare(ctx, call, request)
 		if results[i].Error = problem.From(err); err == nil {
 			commands = append(commands, call.command(submit))
@@ -103,7 +106,7 @@ func (s *Service) prepare(ctx context.Context, call Call, r api.Request) (submit
 	if err := r.Validate(); err != nil {
 		return submit, err
 	}
-	if submit.ID, err = newID(r.ID); err != nil {
+	if submit.ID, err = newID(call.jobID(r.ID, 0)); err != nil {
 		return submit, err
 	}
 	for i, id := range r.After {
@@ -181,6 +184,22 @@ func (s *Service) keepWork(ctx context.Context, spec *api.Spec, r api.Request) (
 	return err
 }
 
+// jobID returns the id that the caller gave the i-th job of a call. Failing that,
+// if the request's own id is a UUIDv7, it returns one that every resend shares.
+func (c Call) jobID(given string, i int) string {
+	if given != "" {
+		return given
+	}
+	id, err := uuid.Parse(c.Request)
+	if err != nil || id.Version() != 7 {
+		return ""
+	}
+	sum := sha256.Sum256(fmt.Append(nil, c.Request, i, c.Actor()))
+	binary.BigEndian.PutUint16(id[8:], 0x8000|uint16(i)) // the variant, and the batch's order
+	copy(id[10:], sum[:])
+	return id.String()
+}
+
 func newID(given string) (string, error) {
 	if given == "" {
 		return api.NewID(), nil
@@ -223,7 +242,7 @@ func (s *Service) continuation(call Call, job *api.Record, id string, layers []a
 		}
 		spec.Base = append(spec.Base, layer)
 	}
-	id, err := newID(id)
+	id, err := newID(call.jobID(id, 0))
 	return core.Submit{ID: id, Spec: spec}, cmp.Or(err, s.Node.Room())
 }
 

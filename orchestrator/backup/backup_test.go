@@ -262,6 +262,17 @@ func TestNothingIsFreedDuringABackup(t *testing.T) {
 	}
 }
 
+func TestTheNextLeaderContinuesAPausedSweep(t *testing.T) {
+	o := start(t)
+	call(o.Client, api.BeginBackup, api.BackupID{ID: "abandoned"})
+	call(o.Client, api.EraseJobs, api.Erase{ID: o.kept.ID})
+	call(o.Client, api.Sweep, api.SweepRequest{})
+	o.Restart(nil)
+	if swept := call(o.Client, api.Sweep, api.SweepRequest{Continue: true}); swept.Bytes < 1200000 || swept.More {
+		t.Errorf("swept %+v", swept)
+	}
+}
+
 func TestABackupFailsIfItsLeaderChanges(t *testing.T) {
 	o := start(t)
 	var file bytes.Buffer

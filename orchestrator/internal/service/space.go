@@ -20,6 +20,7 @@ func (s *Service) serveSpace() {
 	s.serveBackups(pauses)
 	// Finding garbage replays the log, so one call does that and the next ones use it up.
 	var garbage []stream.Stored
+	var foundIn uint64 // the epoch: a sweep may be continued with a leader that did not begin it
 	serve(s, api.Sweep, func(ctx context.Context, _ Call, r api.SweepRequest) (swept api.Swept, err error) {
 		defer func() {
 			if swept.Paused {
@@ -28,10 +29,11 @@ func (s *Service) serveSpace() {
 		}()
 		s.sweeping.Lock()
 		defer s.sweeping.Unlock()
-		if !r.Continue {
-			if garbage, err = s.findGarbage(ctx); err != nil {
+		if epoch := s.Projection.Head().Epoch; !r.Continue || epoch != foundIn {
+			if garbage, err = s.findGarbage(ctx, epoch); err != nil {
 				return swept, err
 			}
+			foundIn = epoch
 		}
 		if len(garbage) > 0 && pauses.InForce(time.Now()) {
 			return api.Swept{More: true, Paused: true}, nil
@@ -91,8 +93,7 @@ func (s *Service) unerased(job *api.Record) (count int, err error) {
 
 // findGarbage gives none if another node has taken over meanwhile: a backup that
 // began there could need what the end of the log has let go of.
-func (s *Service) findGarbage(ctx context.Context) ([]stream.Stored, error) {
-	epoch := s.Projection.Head().Epoch
+func (s *Service) findGarbage(ctx context.Context, epoch uint64) ([]stream.Stored, error) {
 	garbage, err := sweep.Garbage(ctx, s.Leader.Log, s.Store, time.Now())
 	if err != nil {
 		return nil, err

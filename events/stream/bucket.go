@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -15,11 +16,17 @@ import (
 type Bucket struct {
 	js    jetstream.JetStream
 	name  string
+	life  time.Duration // of a value; zero is for good
 	bound atomic.Pointer[jetstream.KeyValue]
 }
 
 // NewBucket returns the named bucket on js.
 func NewBucket(js jetstream.JetStream, name string) *Bucket { return &Bucket{js: js, name: name} }
+
+// NewExpiringBucket returns a bucket that drops each value some time after it was written.
+func NewExpiringBucket(js jetstream.JetStream, name string, life time.Duration) *Bucket {
+	return &Bucket{js: js, name: name, life: life}
+}
 
 // Get returns a key's value and its revision, or nil and 0 if it has none.
 func (b *Bucket) Get(ctx context.Context, key string) (value []byte, revision uint64, err error) {
@@ -74,7 +81,7 @@ func (b *Bucket) write(ctx context.Context, do func(context.Context, jetstream.K
 	if b.bound.Load() == nil {
 		// This is a bucket's stream as nats.go makes it, but without direct get.
 		err := ensure(ctx, b.js, jetstream.StreamConfig{
-			Name: "KV_" + b.name, Subjects: []string{"$KV." + b.name + ".>"}, MaxMsgsPerSubject: 1, AllowRollup: true, DenyDelete: true,
+			Name: "KV_" + b.name, Subjects: []string{"$KV." + b.name + ".>"}, MaxMsgsPerSubject: 1, AllowRollup: true, DenyDelete: true, MaxAge: b.life,
 		})
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -39,6 +40,12 @@ func startLarge(b *testing.B) *rig {
 	return r
 }
 
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 const hundredMB = `yes 'a line of a long log, with <markup> & the like, which is some eighty bytes long' | head -c 100000000`
 
 // BenchmarkPages times whole requests over loopback. Of a page that reads the log
@@ -51,7 +58,7 @@ func BenchmarkPages(b *testing.B) {
 		b.Fatal(job.Error)
 	}
 	at := "jobs/" + job.ID
-	b.Logf("jobs: %v", call(r, api.ShowActivity, api.None{}).Totals)
+	totals := call(r, api.ShowActivity, api.None{}).Totals
 	for _, page := range [][2]string{
 		{"jobs", "jobs"}, {"jobs failed", "jobs?status=failed"}, {"jobs of a rare agent", "jobs?agent=early"},
 		{"jobs of a rare skill failed", "jobs?skill=stamp&status=failed"}, {"jobs matching nothing", "jobs?agent=steady&status=failed"},
@@ -65,6 +72,7 @@ func BenchmarkPages(b *testing.B) {
 			u.get(ok, page[1])
 			result := time.Since(began)
 			var times []time.Duration
+			spent := cpuTime()
 			for b.Loop() {
 				began = time.Now()
 				response := must(u.client.Do(u.request(http.MethodGet, page[1], nil)))
@@ -73,6 +81,8 @@ func BenchmarkPages(b *testing.B) {
 					b.Fatal(response.Status)
 				}
 			}
+			b.ReportMetric((cpuTime()-spent).Seconds()*1000/float64(b.N), "cpu-ms")
+			b.ReportMetric(float64(totals[api.Succeeded]+totals[api.Failed]), "jobs")
 			slices.Sort(times)
 			b.ReportMetric(times[len(times)*95/100].Seconds()*1000, "p95-ms")
 			b.ReportMetric(result.Seconds()*1000, "result-ms")

@@ -143,16 +143,24 @@ func runAndWatch(r *rig, b *browser) {
 	must(0, os.WriteFile(input, []byte("west,3\neast,4\n"), 0o600))
 	b.open("jobs/new")
 	b.do(chromedp.SetUploadFiles(chromedp.CSS("[name=inputs]"), []string{input}))
-	b.keys("[name=run]", "echo $((6*7)); sleep 2; sort sales.csv > s.csv")
+	b.click("label:has([value=file])")
+	b.keys("[name=yaml]", "steps: [run: sort sales.csv > s.csv, ask: Done]")
 	b.keys("[name=timeout]", "soon\r")
 	b.sees(".refusal", `Timeout cannot be "soon"`)
 	b.do(chromedp.SetValue(chromedp.CSS("[name=timeout]"), "1m"))
 	b.click("form .primary") // with all else as it was typed
-	b.sees("#step-1.running .log", "42")
+	b.sees("#status", "Needs a person")
 	b.eval("window.stayed = true")
+	must(r.Send(r.Context(), r.newest().ID, "yes"))
 	b.sees("#status", "Succeeded")
 	b.sees(".sheet th", "east")
 	b.until("window.stayed")
+
+	b.open("jobs/" + must(r.Submit(r.Context(), api.Request{Steps: commands("echo $((6*7)); sleep 600")})).ID)
+	b.sees("#step-1.running .log", "42")
+	b.eval("window.confirm = () => true")
+	b.click(".head .danger")
+	b.sees("#status", "Stopped")
 }
 
 func editAndApprove(r *rig, b *browser) {

@@ -164,7 +164,8 @@ func (v *visit) rawFile() error {
 		mediaType = file.MediaType
 	}
 	if v.attach(path.Base(file.Path), mediaType); mediaType == pdf && v.word("inline") != "" {
-		v.w.Header().Del("Content-Disposition") // for the browser's own viewer, which has an origin of its own
+		// For the browser's own viewer, which has an origin of its own.
+		v.w.Header().Set("Content-Disposition", mime.FormatMediaType("inline", map[string]string{"filename": path.Base(file.Path)}))
 	}
 	v.w.Header().Set("Content-Length", strconv.FormatInt(file.Size, 10))
 	if _, err := io.Copy(v.w, content); err != nil {

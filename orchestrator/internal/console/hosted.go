@@ -39,7 +39,7 @@ type Hosted struct {
 
 // NewPasses returns where a node keeps tickets and sessions.
 func NewPasses(js jetstream.JetStream) *stream.Bucket {
-	return stream.NewBucket(js, "KRAAL_CONSOLE")
+	return stream.NewExpiringBucket(js, "KRAAL_CONSOLE", sessionLife)
 }
 
 // pass is what a ticket or a session stands for.

@@ -2,7 +2,6 @@ package console
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/kraal/kraal/orchestrator/api"
 )
@@ -34,7 +33,7 @@ func (v *visit) jobs() (err error) {
 	return v.show("jobs", "Jobs", p)
 }
 
-// chart is a bar for each minute of the last hour, in a box of 600 by 100.
+// chart is a bar for each minute that is known, in a box 100 high and 10 wide for each.
 type chart struct {
 	Title, Class string
 	Figure       int
@@ -64,10 +63,10 @@ func newChart(minutes []api.Minute, value func(api.Minute) int) (c chart) {
 		c.Figure, c.Peak = c.Figure+value(m), max(c.Peak, value(m))
 	}
 	c.Span = len(minutes)
-	for i, m := range slices.Backward(minutes) {
+	for i, m := range minutes {
 		if n := value(m); n > 0 {
 			height := max(4, 100*n/c.Peak)
-			c.Bars = append(c.Bars, bar{X: 600 - 10*(len(minutes)-i), Y: 100 - height, Height: height, Tip: m.Start.Format("15:04 UTC: ") + count(n)})
+			c.Bars = append(c.Bars, bar{X: 10 * i, Y: 100 - height, Height: height, Tip: m.Start.Format("15:04 UTC: ") + count(n)})
 		}
 	}
 	return c

@@ -13,7 +13,7 @@ import (
 
 const (
 	// patience is how long a page waits for its task before it shows progress instead.
-	patience = 30 * time.Millisecond
+	patience = 20 * time.Millisecond
 	// abandoned is how long a task goes on with no page asking after it. A hidden
 	// tab's timers may fire only once a minute.
 	abandoned = 75 * time.Second

@@ -32,7 +32,11 @@ const (
 
 // Poll asks for up to Max jobs that the worker can run.
 type Poll struct {
-	ID       string   `json:"id"` // the same on each resend
+	ID string `json:"id"` // the same until a reply has brought jobs
+	// Number grows with each ID of one Series, which is a worker's life. It
+	// exposes a late copy of a poll for which nobody waits any more.
+	Series   string   `json:"series,omitempty"`
+	Number   int64    `json:"number,omitempty"`
 	Kinds    []string `json:"kinds"`
 	Platform string   `json:"platform"`
 	Max      int      `json:"max"`

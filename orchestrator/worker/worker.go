@@ -153,8 +153,8 @@ func unlessDone(ctx context.Context, err error) error {
 
 // claimJobs fills free slots until ctx ends. The jobs run under life.
 func (w *Worker) claimJobs(ctx, life context.Context) error {
-	poll := api.Poll{Kinds: slices.Sorted(maps.Keys(w.runners)), Platform: runtime.GOOS}
-	for polls, prefix := int64(0), rand.Text()[:4]; ; polls++ {
+	poll := api.Poll{Kinds: slices.Sorted(maps.Keys(w.runners)), Platform: runtime.GOOS, Series: rand.Text()[:4]}
+	for {
 		for w.free.Load() == 0 {
 			select {
 			case <-w.freed:
@@ -162,12 +162,15 @@ func (w *Worker) claimJobs(ctx, life context.Context) error {
 				return context.Cause(ctx)
 			}
 		}
-		poll.ID, poll.Max = prefix+strconv.FormatInt(polls, 36), int(w.free.Load())
+		poll.ID, poll.Max = poll.Series+strconv.FormatInt(poll.Number, 36), int(w.free.Load())
 		assignments, err := orchestrator.Call(ctx, w.client, api.ClaimJobs, poll)
 		if err != nil {
 			if err := w.outlast(ctx, err); err != nil {
 				return err
 			}
+		}
+		if len(assignments) > 0 { // or else another copy of this poll may have been given some
+			poll.Number++
 		}
 		for _, a := range assignments {
 			w.start(life, a)

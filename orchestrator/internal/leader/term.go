@@ -30,7 +30,7 @@ type term struct {
 
 	leases  leases
 	polls   []*poll // oldest first
-	workers map[string]api.WorkerInfo
+	workers map[string]seen
 
 	owed // by the round that is being decided
 }
@@ -52,7 +52,7 @@ func (l *Leader) takeOver(ctx context.Context) (*term, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &term{Leader: l, framer: events.NewFramer(l.Schema, head, uuid.NewString()), workers: map[string]api.WorkerInfo{}}
+	t := &term{Leader: l, framer: events.NewFramer(l.Schema, head, uuid.NewString()), workers: map[string]seen{}}
 	if t.state, err = core.NewState(snapshot, l.Projection); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kraal/kraal/orchestrator/api"
@@ -23,12 +22,21 @@ type poll struct {
 	jobs     []*api.Record
 }
 
+// seen is a worker, and its latest poll.
+type seen struct {
+	api.WorkerInfo
+	poll api.Poll
+}
+
 // Claim returns the jobs that a worker is to run, as soon as there is one, or
 // none after api.PollWait. A resent poll gets what the first was given.
 func (l *Leader) Claim(ctx context.Context, worker api.Caller, request api.Poll) ([]*api.Record, error) {
 	p := &poll{Poll: request, worker: worker}
 	err := l.submit(ctx, func(t *term, c *call) bool {
-		t.workers[worker.Name] = api.WorkerInfo{Name: worker.Name, Kinds: p.Kinds, Platform: p.Platform, SeenAt: t.now}
+		if last := t.workers[worker.Name].poll; last.Series == p.Series && last.Number > p.Number {
+			return true // jobs given to it would wait out their leases
+		}
+		t.workers[worker.Name] = seen{api.WorkerInfo{Name: worker.Name, Kinds: p.Kinds, Platform: p.Platform, SeenAt: t.now}, request}
 		t.endPoll(worker)
 		if p.jobs = t.state.Granted(worker.Name, p.ID); len(p.jobs) > 0 {
 			return true
@@ -113,7 +121,11 @@ func (l *Leader) Release(ctx context.Context, worker api.Caller, crashed bool) e
 // Workers returns those that have polled or renewed within a lease, by name.
 func (l *Leader) Workers(ctx context.Context) ([]api.WorkerInfo, error) {
 	return ask(ctx, l, func(t *term) []api.WorkerInfo {
-		maps.DeleteFunc(t.workers, func(_ string, w api.WorkerInfo) bool { return t.now.Sub(w.SeenAt) > api.Lease })
-		return slices.SortedFunc(maps.Values(t.workers), func(a, b api.WorkerInfo) int { return strings.Compare(a.Name, b.Name) })
+		maps.DeleteFunc(t.workers, func(_ string, w seen) bool { return t.now.Sub(w.SeenAt) > api.Lease })
+		var workers []api.WorkerInfo
+		for _, name := range slices.Sorted(maps.Keys(t.workers)) {
+			workers = append(workers, t.workers[name].WorkerInfo)
+		}
+		return workers
 	})
 }

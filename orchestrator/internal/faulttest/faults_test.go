@@ -102,18 +102,19 @@ func oneOfEach(f *fleet, l leaders, rng *rand.Rand) []*machine {
 
 // centralFaults come one at a time. Each is held until work has resumed in spite of it.
 func centralFaults() []fault {
+	const showing = 6 * time.Second // the loss of a NATS server may show only when the leader's seat lapses
 	return []fault{
 		{"kill the leader", kill, theLeader, time.Second},
-		{"kill a NATS server", kill, oneNATS, time.Second},
+		{"kill a NATS server", kill, oneNATS, showing},
 		{"freeze the leader", freeze, theLeader, time.Second},
 		{"drop the leader's acks", dropAcks, theLeader, time.Second},
-		{"freeze a NATS server", freeze, oneNATS, time.Second},
+		{"freeze a NATS server", freeze, oneNATS, showing},
 		{"cut the leader off", cut, theLeader, time.Second},
-		{"cut a NATS server from its peers", sever, oneNATS, time.Second},
+		{"cut a NATS server from its peers", sever, oneNATS, showing},
 		{"put the leader's clock back 1h", skew(-time.Hour), theLeader, time.Second},
 		{"put the leader's clock on 20s", skew(20 * time.Second), theLeader, time.Second},
 		{"kill the standby", kill, theStandby, time.Second},
-		{"kill the leader and a NATS server", kill, oneOfEach, time.Second},
+		{"kill the leader and a NATS server", kill, oneOfEach, showing},
 		{"kill and restart all NATS servers", kill, allNATS, 0},
 	}
 }

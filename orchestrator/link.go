@@ -22,7 +22,7 @@ const (
 	// slowLink is the rate, in bytes a second, that a long request allows for.
 	slowLink = 128 << 10
 	// deafness is how long a server may pass on nothing before another is tried.
-	deafness   = 3 * time.Second
+	deafness   = 2 * time.Second
 	retryPause = 20 * time.Millisecond
 	// patience is how long a call goes on resending.
 	patience = 2 * time.Minute
@@ -68,7 +68,7 @@ type link struct {
 	mu      sync.Mutex
 	sent    uint64
 	pending map[string]*exchange // by the last token of the reply's subject
-	deaf    time.Time            // since when requests have gone unanswered, if they have
+	heard   time.Time            // the last reply, or change of server
 }
 
 type exchange struct {
@@ -88,7 +88,7 @@ func newLink() *link { return &link{pending: map[string]*exchange{}} }
 func (l *link) options() []nats.Option {
 	return []nats.Option{
 		nats.MaxReconnects(-1), nats.ReconnectWait(retryPause), nats.ReconnectJitter(retryPause, retryPause),
-		nats.ReconnectHandler(func(*nats.Conn) { l.fail(errResend) }),
+		nats.ReconnectHandler(func(*nats.Conn) { l.reconnected() }),
 		nats.ClosedHandler(func(*nats.Conn) { l.fail(nats.ErrConnectionClosed) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrSlowConsumer) {
@@ -129,7 +129,7 @@ func (l *link) request(ctx context.Context, msg *nats.Msg, resend bool) ([]byte,
 		case !errors.Is(err, errResend) && !errors.Is(err, errUnheard) && !errors.Is(err, nats.ErrReconnectBufExceeded):
 			return reply, err
 		}
-		l.doubt()
+		l.doubt(start)
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
@@ -139,16 +139,20 @@ func (l *link) request(ctx context.Context, msg *nats.Msg, resend bool) ([]byte,
 	return nil, problem.New(problem.Unavailable, "the server has not answered for %s", api.Duration(patience)).WithHint("check that it is running")
 }
 
-// doubt notes an unanswered request. A NATS server that hangs, or is cut off from
-// its cluster, closes no connection, so after a while it moves on to another.
-func (l *link) doubt() {
+func (l *link) reconnected() {
 	l.mu.Lock()
-	if l.deaf.IsZero() {
-		l.deaf = time.Now()
-	}
-	move := time.Since(l.deaf) > deafness
+	l.heard = time.Now()
+	l.mu.Unlock()
+	l.fail(errResend)
+}
+
+// doubt notes a request that is unanswered since start. A NATS server that hangs, or is
+// cut off from its cluster, closes no connection, so after a while it moves on to another.
+func (l *link) doubt(start time.Time) {
+	l.mu.Lock()
+	move := min(time.Since(start), time.Since(l.heard)) > deafness
 	if move {
-		l.deaf = time.Time{}
+		l.heard = time.Now()
 	}
 	l.mu.Unlock()
 	if move && l.conn.IsConnected() && l.conn.ConnectedClusterName() != "" {
@@ -189,7 +193,7 @@ func (l *link) receive(msg *nats.Msg) {
 	defer l.mu.Unlock()
 	unheard := len(msg.Data) == 0 && msg.Header.Get(api.MoreHeader) == "" // NATS's own word that nobody is listening
 	if !unheard {
-		l.deaf = time.Time{}
+		l.heard = time.Now()
 	}
 	x := l.pending[token]
 	if x == nil {

@@ -98,7 +98,12 @@ func (r role) beNode() {
 }
 
 func (r role) beWorker() {
-	client, err := orchestrator.Connect(orchestrator.Options{Data: r.Dir, Server: r.Server})
+	options := orchestrator.Options{Data: r.Dir, Server: r.Server}
+	client, err := orchestrator.Connect(options)
+	for start := time.Now(); err != nil && time.Since(start) < patience; { // all of NATS may be down
+		time.Sleep(100 * time.Millisecond)
+		client, err = orchestrator.Connect(options)
+	}
 	if err != nil {
 		log.Fatal(err)
 	}

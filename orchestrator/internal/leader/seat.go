@@ -38,8 +38,8 @@ type Seat struct {
 }
 
 // NewSeat returns the seat that is kept in a bucket. It calls move, to try another
-// NATS server, whenever the bucket has been out of reach for a tenure: a server
-// that is cut off from its cluster keeps its clients, and answers their pings.
+// NATS server, whenever the seat has for long been neither renewed nor won: a server
+// that is cut off from its cluster keeps its clients, and answers from what it has.
 func NewSeat(bucket *stream.Bucket, move func()) *Seat {
 	return &Seat{bucket: bucket, move: move, holder: rand.Text()}
 }
@@ -57,11 +57,15 @@ func (s *Seat) Take(ctx context.Context) error {
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	go s.moveAt(ctx, stuck.C)
-	for since := time.Now(); ; stuck.Reset(tenure) {
+	for since := time.Now(); ; {
 		holder, revision, err := s.bucket.Get(ctx, seatKey)
 		if err != nil {
 			return err
-		} else if revision != s.revision {
+		}
+		if revision > s.revision {
+			stuck.Reset(tenure * 3 / 2) // time to wait a tenure out, and to win
+		}
+		if revision != s.revision {
 			s.revision, since = revision, time.Now()
 		}
 		if len(holder) == 0 || string(holder) == s.holder || time.Since(since) > tenure+look {

@@ -116,8 +116,9 @@ func (l *link) connect(address string, restarts bool, options []nats.Option) (er
 }
 
 func (l *link) request(ctx context.Context, msg *nats.Msg, resend bool) ([]byte, error) {
+	wait := silence + time.Duration(len(msg.Data))*time.Second/slowLink
 	for start := time.Now(); time.Since(start) < patience; {
-		reply, err := l.attempt(ctx, msg, silence+time.Duration(len(msg.Data))*time.Second/slowLink+time.Since(start)/8)
+		reply, err := l.attempt(ctx, msg, wait)
 		switch {
 		case errors.Is(err, nats.ErrMaxPayload):
 			return nil, problem.New(problem.TooLarge, "the request has %d KiB; the limit is %d KiB", len(msg.Data)>>10, l.conn.MaxPayload()>>10).
@@ -128,6 +129,8 @@ func (l *link) request(ctx context.Context, msg *nats.Msg, resend bool) ([]byte,
 			return nil, problem.New(problem.Unavailable, "the leader did not answer, and may or may not have done this").WithHint("send it again")
 		case !errors.Is(err, errResend) && !errors.Is(err, errUnheard) && !errors.Is(err, nats.ErrReconnectBufExceeded):
 			return reply, err
+		case errors.Is(err, errResend):
+			wait += wait / 8 // in case the server is only slow
 		}
 		l.doubt(start)
 		select {

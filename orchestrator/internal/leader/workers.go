@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/core"
 )
@@ -20,6 +21,7 @@ type poll struct {
 	deadline time.Time
 	call     *call
 	jobs     []*api.Record
+	refusal  error
 }
 
 // seen is a worker, and its latest poll.
@@ -37,7 +39,7 @@ func (l *Leader) Claim(ctx context.Context, worker api.Caller, request api.Poll)
 			return true // jobs given to it would wait out their leases
 		}
 		t.workers[worker.Name] = seen{api.WorkerInfo{Name: worker.Name, Kinds: p.Kinds, Platform: p.Platform, SeenAt: t.now}, request}
-		t.endPoll(worker)
+		t.endPolls(p.displaces)
 		if p.jobs = t.state.Granted(worker.Name, p.ID); len(p.jobs) > 0 {
 			return true
 		}
@@ -48,7 +50,17 @@ func (l *Leader) Claim(ctx context.Context, worker api.Caller, request api.Poll)
 	if err != nil {
 		return nil, err
 	}
-	return p.jobs, nil
+	return p.jobs, p.refusal
+}
+
+// displaces reports whether p takes the place of an earlier poll. If that is
+// another process's, it is refused, or the two would displace each other without pause.
+func (p *poll) displaces(earlier *poll) bool {
+	if earlier.worker == p.worker && earlier.Series != p.Series {
+		earlier.refusal = problem.New(problem.Unavailable, "another running worker is also named %s", p.worker.Name).
+			WithHint("give each its own --name")
+	}
+	return earlier.worker == p.worker
 }
 
 // endPolls answers the polls that done reports.
@@ -60,10 +72,6 @@ func (t *term) endPolls(done func(*poll) bool) {
 		t.replies = append(t.replies, p.call)
 		return true
 	})
-}
-
-func (t *term) endPoll(worker api.Caller) {
-	t.endPolls(func(p *poll) bool { return p.worker == worker })
 }
 
 func (t *term) servePolls() {
@@ -85,15 +93,18 @@ func (t *term) servePolls() {
 // Renew extends the leases of a worker's claims, and returns those it has lost.
 func (l *Leader) Renew(ctx context.Context, worker api.Caller, claims []api.ClaimID) ([]api.ClaimID, error) {
 	return ask(ctx, l, func(t *term) []api.ClaimID {
-		if info, known := t.workers[worker.Name]; known {
-			info.SeenAt = t.now
-			t.workers[worker.Name] = info
-		}
+		info := t.workers[worker.Name]
+		info.Name, info.SeenAt = worker.Name, t.now
+		defer func() { t.workers[worker.Name] = info }()
 		return slices.DeleteFunc(claims, func(claim api.ClaimID) bool {
 			outcome := t.do(core.Command{Actor: Actor, Do: core.Renew{ClaimID: claim}})
 			held := outcome.Err == nil && !outcome.Changed
 			if held {
 				t.leases.renew(claim.Job, t.now)
+				// A worker without a free slot does not poll, so a new leader knows it only by its jobs.
+				if kind := t.state.Remembered(claim.Job).Kind; !slices.Contains(info.Kinds, kind) {
+					info.Kinds = append(slices.Clip(info.Kinds), kind)
+				}
 			}
 			return held
 		})
@@ -109,7 +120,7 @@ func (t *term) expireLeases() {
 // Release ends a worker's poll and queues its jobs again.
 func (l *Leader) Release(ctx context.Context, worker api.Caller, crashed bool) error {
 	return l.submit(ctx, func(t *term, _ *call) bool {
-		t.endPoll(worker)
+		t.endPolls(func(p *poll) bool { return p.worker == worker })
 		delete(t.workers, worker.Name)
 		for _, job := range t.state.Claims(worker.Name) {
 			t.do(core.Command{Actor: worker.Actor(), Do: core.Release{ClaimID: claimOf(job), Lost: crashed}})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 
 var errPassive = problem.New(problem.Unavailable, "the server was started for an audit, and only reads").
 	WithHint("`kraal serve`, or any command but `kraal audit`, replaces it")
+
+// errYield ends a spell for the sake of a standby that can do better.
+var errYield = fmt.Errorf("yielding: %w", leader.ErrStandby)
 
 func (n *Node) startLeader(ctx context.Context) (err error) {
 	schema := api.NewSchema()
@@ -66,7 +70,11 @@ func (n *Node) takeTurns(ctx context.Context) error {
 		if err == nil {
 			err = n.lead(ctx)
 		}
-		if problem.Is(err, problem.Unavailable) || problem.Is(err, problem.Full) {
+		if errors.Is(err, errYield) {
+			n.config.Logger.Warn("standing by", "because", "this node's disk is full, and a standby's is not")
+			n.seat.Leave(ctx)
+			time.Sleep(time.Second) // or it would be the first to take the seat
+		} else if problem.Is(err, problem.Unavailable) || problem.Is(err, problem.Full) {
 			n.config.Logger.Warn("standing by", "because", err)
 			time.Sleep(100 * time.Millisecond)
 		} else if err != nil {
@@ -103,11 +111,24 @@ func (n *Node) lead(ctx context.Context) error {
 		n.seat.Keep(ctx)
 		end(leader.ErrStandby)
 	})
+	keeper.Go(func() {
+		for ticks := time.Tick(time.Second); ctx.Err() == nil; {
+			select {
+			case <-ctx.Done():
+			case <-ticks:
+				if n.shouldYield(ctx) {
+					end(errYield)
+				}
+			}
+		}
+	})
 	err := n.leader.Run(ctx, func() {
 		n.config.Logger.Info("leading", "epoch", n.projection.Head().Epoch)
 		n.office.open(ctx)
 	})
-	if errors.Is(context.Cause(ctx), leader.ErrStandby) {
+	if cause := context.Cause(ctx); errors.Is(cause, errYield) {
+		return errYield
+	} else if errors.Is(cause, leader.ErrStandby) {
 		return problem.New(problem.Unavailable, "the leader's seat could not be renewed in time")
 	}
 	return err

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -104,7 +105,7 @@ func compare(ctx context.Context) (err error) {
 		}
 		return nil
 	})
-	repeats := flag.Int("repeats", 0, "how many trials each median is taken from (default 3, or 1 with --quick)")
+	repeats := flag.Int("repeats", 0, "how many trials each median is taken from (default 3, or 1 for replay_rate and with --quick)")
 	asJSON := flag.Bool("json", false, "print JSON")
 	flag.BoolVar(&p.Quick, "quick", false, "do a tenth of the work: enough to see that it runs, too little to quote")
 	flag.StringVar(&p.Profiles, "profile", "", "write CPU profiles of Kraal's timed work to this `folder`")
@@ -116,8 +117,6 @@ func compare(ctx context.Context) (err error) {
 		return errors.New("--repeats cannot be negative")
 	case *repeats == 0 && p.Quick:
 		*repeats = 1
-	case *repeats == 0:
-		*repeats = 3
 	}
 
 	if p.Root, err = os.MkdirTemp("", "kraal-bench-"); err != nil {
@@ -129,7 +128,11 @@ func compare(ctx context.Context) (err error) {
 	}
 	results := map[string]result{}
 	for _, r := range rows {
-		if results[r.name], err = measure(ctx, p, r, *repeats, results); err != nil {
+		trials := cmp.Or(*repeats, 3)
+		if r.name == "replay_rate" { // its history takes a minute to make
+			trials = cmp.Or(*repeats, 1)
+		}
+		if results[r.name], err = measure(ctx, p, r, trials, results); err != nil {
 			return err
 		}
 	}

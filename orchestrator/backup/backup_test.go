@@ -267,9 +267,12 @@ func TestTheNextLeaderContinuesAPausedSweep(t *testing.T) {
 	call(o.Client, api.BeginBackup, api.BackupID{ID: "abandoned"})
 	call(o.Client, api.EraseJobs, api.Erase{ID: o.kept.ID})
 	call(o.Client, api.Sweep, api.SweepRequest{})
+	before, _ := chunks(t, o.Client)
 	o.Restart(nil)
-	if swept := call(o.Client, api.Sweep, api.SweepRequest{Continue: true}); swept.Bytes < 1200000 || swept.More {
-		t.Errorf("swept %+v", swept)
+	// The reply may be that to a resend, and so count nothing.
+	call(o.Client, api.Sweep, api.SweepRequest{Continue: true})
+	if after, _ := chunks(t, o.Client); len(before)-len(after) != 4 { // the file's three, and their list
+		t.Errorf("%d of %d chunks are left", len(after), len(before))
 	}
 }
 

@@ -33,9 +33,20 @@ type finder struct {
 	docs  []found
 }
 
-func (s *State) newFinder() *finder {
+func newFinder() *finder {
 	const name, tags, description = 3, 2, 1
-	f := &finder{index: search.NewIndex(name, tags, description)}
+	return &finder{index: search.NewIndex(name, tags, description)}
+}
+
+// update makes f what a new finder of s would be, reading only the skills that
+// it has not seen.
+func (f *finder) update(s *State) *finder {
+	numbers := make(map[found]int, len(f.docs))
+	for number, doc := range f.docs {
+		numbers[doc] = number
+	}
+	var order []int
+	f.docs = f.docs[:0]
 	for _, owner := range slices.Sorted(maps.Keys(s.Packages)) {
 		for _, e := range s.shelves()[owner] {
 			pinned := slices.Collect(maps.Values(e.Pins))
@@ -44,12 +55,17 @@ func (s *State) newFinder() *finder {
 					continue
 				}
 				for i, k := range r.Skills {
-					f.index.Add(k.Name, strings.Join(k.Tags, "\n"), k.Description)
-					f.docs = append(f.docs, found{e, r, &r.Skills[i]})
+					doc := found{e, r, &r.Skills[i]}
+					number, seen := numbers[doc]
+					if !seen {
+						number = f.index.Add(k.Name, strings.Join(k.Tags, "\n"), k.Description)
+					}
+					f.docs, order = append(f.docs, doc), append(order, number)
 				}
 			}
 		}
 	}
+	f.index.Keep(order)
 	return f
 }
 

@@ -34,7 +34,8 @@ type State struct {
 	lessons map[string]*Lesson  // by id
 	taught  map[SkillSwitch][]*Lesson
 	shelves func() map[string][]*entry // by owner, sorted by name; made on first use
-	finder  func() *finder             // made on first use
+	finder  func() *finder             // updates indexed on first use
+	indexed *finder
 }
 
 // stored is the part of a State that the rest is derived from.
@@ -112,6 +113,7 @@ func (s *State) UnmarshalJSON(data []byte) error {
 }
 
 func (s *State) derive() {
+	s.indexed = newFinder()
 	s.holders, s.definer = map[string][]*entry{}, map[string][]*entry{}
 	s.lessons, s.taught = map[string]*Lesson{}, map[SkillSwitch][]*Lesson{}
 	for _, owned := range s.Packages {
@@ -154,7 +156,7 @@ func (s *State) packagesChanged() {
 		}
 		return shelves
 	})
-	s.finder = sync.OnceValue(s.newFinder)
+	s.finder = sync.OnceValue(func() *finder { return s.indexed.update(s) })
 }
 
 // settingsOf is for reading: an agent with no settings has the zero ones.

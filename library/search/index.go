@@ -22,7 +22,7 @@ const (
 )
 
 // Index holds the terms of documents, not their text. Any number of goroutines
-// may search it at once, provided that none is adding to it.
+// may search it at once, provided that none is changing it.
 type Index struct {
 	fields   []field
 	docs     int

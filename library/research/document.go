@@ -68,7 +68,7 @@ func parse(name string, data []byte) (*document, error) {
 		if err != nil {
 			return nil, err
 		}
-		data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
+		data = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
 	doc, err := read(data)
 	if err == nil && len(doc.blocks) == 0 {

@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -50,6 +51,9 @@ func Main(args []string) int {
 		fmt.Fprintln(os.Stderr, usage)
 		return 2
 	}
+	// Little outlives each document, so the collector would run after every few.
+	// Memory that is never touched costs nothing, yet sets its pace.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
 	workspace, err := os.OpenRoot(".")
 	if err != nil {
 		return fail(err)

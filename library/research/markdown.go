@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
@@ -28,13 +29,15 @@ var (
 	titleKey    = pattern(`(?m)^title *[:=] *["']?(.*?)["']? *$`)
 )
 
-func parseMarkdown(source []byte) ast.Node {
-	markdown := goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithParserOptions(
+// markdownParser is safe for concurrent use.
+var markdownParser = sync.OnceValue(func() parser.Parser {
+	return goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithParserOptions(
 		parser.WithAttribute(),
 		parser.WithInlineParsers(util.Prioritized(siteLinkParser{}, 199)), // just ahead of ordinary links
-	))
-	return markdown.Parser().Parse(text.NewReader(source))
-}
+	)).Parser()
+})
+
+func parseMarkdown(source []byte) ast.Node { return markdownParser().Parse(text.NewReader(source)) }
 
 // siteLinkParser reads the label of a link whose address a site generator would
 // have filled in, such as [jobs]({{< ref "jobs" >}}). It is not valid Markdown.

@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -109,4 +110,12 @@ func below(dir, name string) string {
 		return name
 	}
 	return dir + "/" + name
+}
+
+// above is path.Dir for a path that is known to be clean, and much quicker.
+func above(name string) string {
+	if i := strings.LastIndexByte(name, '/'); i >= 0 {
+		return name[:i]
+	}
+	return "."
 }

@@ -28,9 +28,10 @@ type Folder struct {
 	asides []string
 	opened int64 // the file system's clock when the site was a plain template
 
-	// The workspace as last stored is saved, which is never written because it
-	// may be the template's, and then unapplied. Only a further scan merges them.
+	// The workspace as last stored is saved, and then unapplied. Only a further
+	// scan merges them, since saved is the template's until it is owned.
 	saved     index
+	owned     bool
 	unapplied []item
 
 	seen      map[string]sighting // each file as of the last look at it
@@ -115,7 +116,7 @@ func (f *Folder) restore(ctx context.Context, packs []Pack) error {
 		return err
 	}
 
-	f.saved = tree.items
+	f.saved, f.owned = tree.items, true
 	err = f.walk(func(e Entry, _ int, st *unix.Stat_t) error {
 		if it := f.saved[e.Path]; e.Kind == File {
 			f.seen[e.Path] = sighting{stamp: stampOf(st), sha256: it.SHA256, mediaType: it.MediaType}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"mime"
-	"path"
 	"strconv"
 	"strings"
 
@@ -16,7 +16,10 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 )
 
-const maxManifest = 512 << 20
+const (
+	maxManifest  = 512 << 20
+	shortestLine = len(`{"path":"a","kind":"deleted"}`)
+)
 
 // item is an entry together with the place of its content in a pack.
 type item struct {
@@ -95,7 +98,7 @@ func readManifest(ctx context.Context, store events.Store, p Pack, layer int) ([
 	if err != nil {
 		return nil, err
 	}
-	items, err := parseManifest(string(data), body, layer)
+	items, err := parseManifest(data, body, layer)
 	if err != nil {
 		return nil, damaged(err)
 	}
@@ -108,22 +111,23 @@ func damaged(cause error) error {
 }
 
 // parseManifest reads the manifest of a pack with body bytes of content.
-func parseManifest(text string, body int64, layer int) ([]item, error) {
+func parseManifest(text []byte, body int64, layer int) ([]item, error) {
 	var (
-		items  []item
+		items  = make([]item, 0, min(bytes.Count(text, []byte("\n")), len(text)/shortestLine, maxEntries))
 		total  tally
-		leaves = map[string]bool{} // the paths that nothing may lie below
+		leaves = make(map[string]bool, cap(items)) // the paths that nothing may lie below
+		types  = mediaTypes{}
 	)
-	for row := range strings.Lines(text) {
+	for row := range bytes.Lines(text) {
 		var l line
-		if err := json.Unmarshal([]byte(row), &l); err != nil {
+		if err := json.Unmarshal(row, &l); err != nil {
 			return nil, fmt.Errorf("line %d: %w", len(items)+1, err)
 		}
 		it := l.item(layer)
 		if err := checkPath(it.Path); err != nil {
 			return nil, err
 		}
-		if err := it.check(body); err != nil {
+		if err := it.check(body, types); err != nil {
 			return nil, fmt.Errorf("%q %w", it.Path, err)
 		}
 		if err := total.add(it.Entry); err != nil {
@@ -132,7 +136,7 @@ func parseManifest(text string, body int64, layer int) ([]item, error) {
 		if len(items) > 0 && items[len(items)-1].Path >= it.Path {
 			return nil, fmt.Errorf("%q is repeated or out of order", it.Path)
 		}
-		for dir := path.Dir(it.Path); dir != "." && it.Kind != Deleted; dir = path.Dir(dir) {
+		for dir := above(it.Path); dir != "." && it.Kind != Deleted; dir = above(dir) {
 			if leaves[dir] {
 				return nil, fmt.Errorf("%q lies below %q, which is not a folder", it.Path, dir)
 			}
@@ -144,13 +148,13 @@ func parseManifest(text string, body int64, layer int) ([]item, error) {
 }
 
 // check refuses an item that no pack with body bytes of content could hold.
-func (it item) check(body int64) error {
+func (it item) check(body int64, types mediaTypes) error {
 	want := Entry{Path: it.Path, Kind: it.Kind, Layer: it.Layer}
 	switch it.Kind {
 	case File:
 		want = it.Entry
 		want.Mode, want.Target = keptMode(File, it.Mode), ""
-		if err := it.checkContent(body); err != nil {
+		if err := it.checkContent(body, types); err != nil {
 			return err
 		}
 	case Dir:
@@ -170,11 +174,11 @@ func (it item) check(body int64) error {
 	return nil
 }
 
-func (it item) checkContent(body int64) error {
+func (it item) checkContent(body int64, types mediaTypes) error {
 	if len(it.SHA256) != 64 || strings.Trim(it.SHA256, "0123456789abcdef") != "" {
 		return errors.New("has a malformed digest")
 	}
-	if bare, _, err := mime.ParseMediaType(it.MediaType); err != nil || bare != it.MediaType || len(bare) > maxName {
+	if !types.valid(it.MediaType) {
 		return errors.New("has a malformed media type")
 	}
 	var end int64
@@ -188,4 +192,15 @@ func (it item) checkContent(body int64) error {
 		return errors.New("lies outside the pack")
 	}
 	return nil
+}
+
+// mediaTypes holds those found valid, since a pack's many files have few types.
+type mediaTypes map[string]bool
+
+func (known mediaTypes) valid(name string) bool {
+	if !known[name] {
+		bare, _, err := mime.ParseMediaType(name)
+		known[name] = err == nil && bare == name && len(bare) <= maxName
+	}
+	return known[name]
 }

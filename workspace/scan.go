@@ -21,7 +21,9 @@ import (
 // the right to read, and makes absolute links into the folder relative.
 func (f *Folder) Scan() ([]Entry, error) {
 	if f.unapplied != nil {
-		f.saved = maps.Clone(f.saved)
+		if !f.owned {
+			f.saved, f.owned = maps.Clone(f.saved), true
+		}
 		f.saved.apply(f.unapplied)
 		f.unapplied = nil
 	}

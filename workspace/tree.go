@@ -41,7 +41,12 @@ func (t *Tree) extend(ctx context.Context, packs []Pack) (*Tree, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	next := &Tree{store: t.store, chain: slices.Concat(t.chain, packs), items: maps.Clone(t.items)}
+	most := 0
+	for _, manifest := range manifests {
+		most = max(most, len(manifest))
+	}
+	next := &Tree{store: t.store, chain: slices.Concat(t.chain, packs), items: make(index, len(t.items)+most)}
+	maps.Copy(next.items, t.items)
 	for _, manifest := range manifests {
 		next.items.apply(manifest)
 	}
@@ -59,13 +64,17 @@ func (t *Tree) Artifacts() []Entry {
 }
 
 func (t *Tree) entries(keep func(Entry) bool) []Entry {
-	found := []Entry{}
-	for _, it := range t.items {
+	var names []string // which sort faster than entries
+	for name, it := range t.items {
 		if keep(it.Entry) {
-			found = append(found, it.Entry)
+			names = append(names, name)
 		}
 	}
-	slices.SortFunc(found, byPath)
+	slices.Sort(names)
+	found := make([]Entry, len(names))
+	for i, name := range names {
+		found[i] = t.items[name].Entry
+	}
 	return found
 }
 
@@ -120,7 +129,7 @@ func (x index) apply(manifest []item) {
 		}
 		it.Artifact = it.Artifact || earlier.Artifact && it.Kind == File
 		x[it.Path] = it
-		for dir := path.Dir(it.Path); dir != "." && x[dir].Kind != Dir; dir = path.Dir(dir) {
+		for dir := above(it.Path); dir != "." && x[dir].Kind != Dir; dir = above(dir) {
 			x[dir] = item{Entry: Entry{Path: dir, Kind: Dir, Mode: 0o755, Layer: it.Layer}}
 		}
 	}
@@ -130,7 +139,7 @@ func (x index) apply(manifest []item) {
 }
 
 func (x index) orphaned(name string) bool {
-	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+	for dir := above(name); dir != "."; dir = above(dir) {
 		if x[dir].Kind != Dir {
 			return true
 		}

@@ -12,8 +12,8 @@ const (
 	maxDepth = unix.PathMax / 2
 	// Unbounded is the size of a folder that cannot be measured.
 	Unbounded = 1 << 56
-	// leastWeight stands for an inode, so that empty files are not free.
-	leastWeight = 4 << 10
+	// LeastWeight stands for an inode, so that empty files are not free.
+	LeastWeight = 4 << 10
 )
 
 // Size returns the bytes in and below dirs. A sparse file counts in full and a
@@ -75,5 +75,5 @@ func openFolder(parent int, name string) (int, error) {
 }
 
 func weight(stat *unix.Stat_t) int64 {
-	return min(max(stat.Size, stat.Blocks*512, leastWeight), Unbounded)
+	return min(max(stat.Size, stat.Blocks*512, LeastWeight), Unbounded)
 }

@@ -13,9 +13,6 @@ import (
 const (
 	// interval is the least time between two samples.
 	interval = 20 * time.Millisecond
-	// fastestDisk, in bytes a second, is more than any run can write. It spares
-	// a brief run a second walk through its folders.
-	fastestDisk = 32 << 30
 
 	pageSize  = 4 << 10
 	inodeSize = 1 << 10 // what tmpfs reckons for a file
@@ -30,6 +27,7 @@ type meter struct {
 	folders []string        // the writable ones, on the host
 	devices map[uint64]bool // those that hold them
 	size    int64           // of the folders, at the start
+	disk    diskWatch
 	family  census.Family
 	tmpfs   *os.File // the private folder, if it is in memory
 }
@@ -50,7 +48,10 @@ func (l limits) bounded(r *run, others uint64, start func() error) (int, error) 
 	if spare < 0 {
 		return 0, errNoRoom
 	}
-	m.began, m.size, m.family.Ancestor = time.Now(), census.Size(m.folders), os.Getpid()
+	walking := time.Now()
+	m.size, m.disk.free = census.Size(m.folders), m.free()
+	m.disk.walked(walking, l.Disk)
+	m.began, m.family.Ancestor = time.Now(), os.Getpid()
 	for resource, value := range map[int]uint64{
 		unix.RLIMIT_NPROC: uint64(l.Processes) + Threads + others,
 		unix.RLIMIT_FSIZE: uint64(m.size + min(l.Disk, spare) + 1),
@@ -78,11 +79,11 @@ func lower(resource int, value uint64) (restore func(), err error) {
 // watch gives each check a goroutine, so that a run cannot put off one by
 // making another slow. A brief run gets only the look at its end.
 func (l limits) watch(r *run, over <-chan struct{}) string {
-	checks := []func(*meter) string{l.checkProcesses, checkReserve, l.checkDisk}
-	ended, passed := make(chan struct{}), make(chan string, len(checks))
+	polls := []func(*meter) string{l.checkProcesses, checkReserve, l.pollDisk}
+	ended, passed := make(chan struct{}), make(chan string, len(polls))
 	defer close(ended)
 	sampling := time.AfterFunc(interval, func() {
-		for _, check := range checks {
+		for _, check := range polls {
 			go func() { passed <- r.meter.sample(check, ended) }()
 		}
 	})
@@ -92,7 +93,7 @@ func (l limits) watch(r *run, over <-chan struct{}) string {
 		return limit
 	case <-over:
 	}
-	for _, check := range checks {
+	for _, check := range []func(*meter) string{l.checkProcesses, checkReserve, l.checkDisk} {
 		if limit := check(&r.meter); limit != "" {
 			return limit
 		}
@@ -130,38 +131,6 @@ func (l limits) checkProcesses(m *meter) string {
 		return wire.Memory
 	}
 	return ""
-}
-
-func (l limits) checkDisk(m *meter) string {
-	if time.Since(m.began).Seconds()*fastestDisk < float64(l.Disk) {
-		return ""
-	}
-	if census.Size(m.folders)+census.Unlinked(m.processes(), m.devices)-m.size > l.Disk {
-		return wire.Disk
-	}
-	return ""
-}
-
-// checkReserve ends a run if a disk that it writes to has filled, by whatever
-// means, into the part kept for the log.
-func checkReserve(m *meter) string {
-	if m.spare() < 0 {
-		return wire.Reserve
-	}
-	return ""
-}
-
-// spare returns the least free space on the run's disks, less their reserve:
-// a quarter of the disk, up to 1 GiB.
-func (m *meter) spare() int64 {
-	least := int64(census.Unbounded)
-	for _, dir := range m.folders {
-		var fs unix.Statfs_t
-		if unix.Statfs(dir, &fs) == nil && fs.Blocks > 0 {
-			least = min(least, int64(fs.Bavail)*fs.Bsize-min(int64(fs.Blocks)*fs.Bsize/4, 1<<30))
-		}
-	}
-	return least
 }
 
 func (m *meter) processes() []census.Process {

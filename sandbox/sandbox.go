@@ -18,7 +18,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -31,14 +30,14 @@ type Sandbox struct {
 	config  Config
 	tiers   []Tier // those to try, best first
 	foreign bool
-	binary  *os.File // this program, which go run deletes while we live on
+	binary  binary
 
 	closed context.Context
 	close  context.CancelCauseFunc
 
 	mu    sync.Mutex // held while the site is prepared
 	site  *site
-	lost  []*site        // whose folders were deleted; runs may still be using them
+	lost  []*site        // no longer intact; runs may still be using them
 	inUse sync.WaitGroup // counts runs, which begin only under mu
 }
 
@@ -59,22 +58,11 @@ func New(config Config) (*Sandbox, error) {
 		return nil, problem.New(problem.Invalid, "the sandbox has no folder").WithHint("set Config.Dir")
 	}
 	s := &Sandbox{config: config, tiers: tiers, foreign: tiers[0] != None && slot.Foreign()}
-	if s.binary, err = openSelf(); err != nil {
+	if s.binary, err = openBinary(); err != nil {
 		return nil, err
 	}
 	s.closed, s.close = context.WithCancelCause(context.Background())
 	return s, nil
-}
-
-func openSelf() (*os.File, error) {
-	if runtime.GOOS == "linux" {
-		return os.Open("/proc/self/exe")
-	}
-	path, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	return os.Open(path)
 }
 
 // Owner returns who must own a writable folder, and whether that is someone
@@ -130,7 +118,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	return site.run(ctx, c)
 }
 
-// ready prepares the site on first use, and again if its folder has been deleted.
+// ready prepares the site on first use, and again if it is no longer intact.
 // A failure is not remembered, so that mending its cause is enough.
 func (s *Sandbox) ready() (_ *site, err error) {
 	s.mu.Lock()
@@ -138,10 +126,8 @@ func (s *Sandbox) ready() (_ *site, err error) {
 	if err := context.Cause(s.closed); err != nil {
 		return nil, err
 	}
-	if s.site != nil {
-		if _, err := os.Lstat(filepath.Join(s.site.tools(), binaryName)); errors.Is(err, os.ErrNotExist) {
-			s.lost, s.site = append(s.lost, s.site), nil
-		}
+	if s.site != nil && !s.site.intact() {
+		s.lost, s.site = append(s.lost, s.site), nil
 	}
 	if s.site == nil {
 		s.site, err = s.prepare()

@@ -3,14 +3,11 @@ package sandbox
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/sandbox/internal/interp"
@@ -21,7 +18,7 @@ import (
 
 // What a Sandbox keeps in its folder.
 const (
-	toolsDir   = "bin"     // a copy of this binary, and links to it and to interpreters
+	toolsDir   = "bin"     // this binary, and links to it and to interpreters
 	runsDir    = "run"     // each run's HOME and TMPDIR, in the tiers without mounts
 	binaryName = ".binary" // in toolsDir
 )
@@ -29,6 +26,7 @@ const (
 // site is what the first run finds out and sets up, for all runs to share.
 type site struct {
 	dir     *workspace.TempDir
+	binary  os.FileInfo // of the one among the tools
 	limits  Limits
 	foreign bool
 	view    view.View
@@ -46,13 +44,12 @@ func (s *Sandbox) prepare() (*site, error) {
 		return nil, err
 	}
 	site := &site{dir: dir, limits: s.config.Limits, foreign: s.foreign, view: view.System()}
-	copied := make(chan error, 1)
-	go func() { copied <- cmp.Or(site.makeFolders(), site.addTools(s.binary)) }()
+	placed := make(chan error, 1)
+	go func() {
+		placed <- cmp.Or(site.makeFolders(), site.hide(append([]string{s.config.Dir}, s.config.Hidden...)), site.addTools(s.binary))
+	}()
 	interpreters, err := interp.Find(s.config.Interpreters)
-	if err = cmp.Or(err, <-copied); err == nil {
-		err = site.hide(append([]string{s.config.Dir}, s.config.Hidden...))
-	}
-	if err == nil {
+	if err = cmp.Or(err, <-placed); err == nil {
 		err = site.addInterpreters(interpreters)
 	}
 	if err == nil {
@@ -72,23 +69,21 @@ func (s *site) makeFolders() error {
 func (s *site) runs() string  { return filepath.Join(s.dir.Path(), runsDir) }
 func (s *site) tools() string { return filepath.Join(s.dir.Path(), toolsDir) }
 
-// addTools copies the binary, since the original may be deleted or private.
-func (s *site) addTools(binary *os.File) error {
-	// A child forked now would hold the copy open for writing until its exec,
-	// and executing the copy meanwhile would fail with ETXTBSY.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	file, err := os.Create(filepath.Join(s.tools(), binaryName))
-	if err != nil {
+func (s *site) addTools(b binary) (err error) {
+	placed := filepath.Join(s.tools(), binaryName)
+	if err := b.placeAt(placed, s.view.Reaches(b.path)); err != nil {
 		return err
 	}
-	_, err = io.Copy(file, io.NewSectionReader(binary, 0, math.MaxInt64))
-	errs := []error{err, file.Chmod(0o755), file.Close()}
+	s.binary, err = os.Stat(placed)
 	for _, name := range *toolNames.Load() {
-		errs = append(errs, os.Symlink(binaryName, filepath.Join(s.tools(), name)))
+		err = cmp.Or(err, os.Symlink(binaryName, filepath.Join(s.tools(), name)))
 	}
-	return cmp.Or(errs...)
+	return err
 }
+
+// intact reports whether the tools are still this program: the site may have been
+// deleted, or the binary that it links to upgraded.
+func (s *site) intact() bool { return sameFile(filepath.Join(s.tools(), binaryName), s.binary) }
 
 func (s *site) hide(dirs []string) error {
 	for _, dir := range dirs {
@@ -117,8 +112,9 @@ func (s *site) addInterpreters(interpreters []interp.Interpreter) error {
 	s.path = append(s.path, system...)
 	named := map[string]bool{}
 	for _, in := range interpreters {
+		program, _ := os.Stat(in.Program)
 		for _, name := range in.Names {
-			if found, _ := s.lookPath(name); !named[name] && !sameFile(found, in.Program) {
+			if found, _ := s.lookPath(name); !named[name] && !sameFile(found, program) {
 				if err := os.Symlink(in.Program, filepath.Join(s.tools(), name)); err != nil && !errors.Is(err, fs.ErrExist) {
 					return err
 				}
@@ -127,12 +123,6 @@ func (s *site) addInterpreters(interpreters []interp.Interpreter) error {
 		}
 	}
 	return nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // toolsInside is where scripts see the tools.

@@ -8,6 +8,7 @@ package interp
 
 import (
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -124,13 +125,28 @@ func python(path string) (Interpreter, error) {
 }
 
 func node(path string) (Interpreter, error) {
-	answer, err := ask(1, path, "-e", `process.stdout.write("\0" + process.execPath)`)
-	if err != nil {
-		return Interpreter{}, err
+	installed := realPath(path)
+	if !isNodeItself(installed) {
+		answer, err := ask(1, path, "-e", `process.stdout.write("\0" + process.execPath)`)
+		if err != nil {
+			return Interpreter{}, err
+		}
+		installed = answer[0]
 	}
-	in := program(answer[0], "node")
-	in.Env = []string{"NODE_PATH=" + filepath.Join(answer[0], "../../lib/node_modules")} // npm install --global
+	in := program(installed, "node")
+	in.Env = []string{"NODE_PATH=" + filepath.Join(installed, "../../lib/node_modules")} // npm install --global
 	return in, nil
+}
+
+// isNodeItself reports whether a real path is plainly no shim: a binary called
+// node, installed with its headers. Asking takes as long as starting a server.
+func isNodeItself(path string) bool {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return filepath.Base(path) == "node" && exists(path, "../../include/node")
 }
 
 // program is an executable with the installation that it is part of, if any.

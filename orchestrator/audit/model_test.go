@@ -29,8 +29,8 @@ func TestAModelsJobIsTracedAndBundled(t *testing.T) {
 		modeltest.Use("skill_view", "skill", "greeter"),
 		modeltest.Use("run_script", "skill", "greeter", "script", "greet.sh"),
 		modeltest.Use("delegate", "tasks", []string{"Think"}),
-		{Text: "I have thought."},
-		{Text: "All greeted."},
+		modeltest.Finish("I have thought."),
+		modeltest.Finish("All greeted."),
 	} {
 		replies <- reply
 	}

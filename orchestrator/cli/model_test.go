@@ -31,7 +31,7 @@ func researcher(r modeltest.Request) (turn int, reply modeltest.Reply) {
 	case strings.Contains(r.Last(), "does not say"):
 		return turn, modeltest.Use("edit_file", "path", "report/report.md", "old", "an hour", "new", "fifteen seconds")
 	}
-	return turn, modeltest.Reply{Text: "Fifteen seconds."}
+	return turn, modeltest.Finish("Fifteen seconds.")
 }
 
 func TestResearchSurvivesKillsAtRandomPoints(t *testing.T) {
@@ -93,7 +93,7 @@ func TestResearchSurvivesKillsAtRandomPoints(t *testing.T) {
 			lines := strings.Split(strings.TrimSpace(u.run("job", "logs", "--json", id)), "\n")
 			var last api.Entry
 			u.check(json.Unmarshal([]byte(lines[len(lines)-1]), &last))
-			if len(lines) != 201 || last.Kind != api.CheckEntry || last.Failed || !strings.Contains(u.run("job", "show", id), "100 turns") {
+			if len(lines) != 203 || last.Kind != api.CheckEntry || last.Failed || !strings.Contains(u.run("job", "show", id), "100 turns") {
 				t.Errorf("the trajectory has %d entries, and ends in %+v", len(lines), last)
 			}
 			u.run("audit", "verify")
@@ -107,7 +107,7 @@ func TestAModelFromTheEnvironment(t *testing.T) {
 		if len(r.Messages) == 1 {
 			return modeltest.Use("write_file", "path", "note.txt", "content", strings.Join(r.Tools, " "))
 		}
-		return modeltest.Reply{Text: "All done"}
+		return modeltest.Finish("All done")
 	})
 	want := func(status int, text string, args ...string) {
 		t.Helper()

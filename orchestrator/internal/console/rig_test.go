@@ -46,7 +46,7 @@ type rig struct {
 func start(t testing.TB) *rig {
 	model := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
 		if len(r.Messages) > 1 {
-			return modeltest.Reply{Text: "The refund is **done**. The bank said:\n\n" + r.Last()}
+			return modeltest.Finish("The refund is **done**. The bank said:\n\n" + r.Last())
 		}
 		reply := modeltest.Use("bank_pay", "payee", "Ada Works Ltd", "sum", 500, "currency", "EUR")
 		reply.Text = "The invoice was paid twice, so I will refund one payment."

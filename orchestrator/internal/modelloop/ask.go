@@ -16,11 +16,7 @@ import (
 )
 
 const tryAgain = "Your last reply was empty, unreadable or cut off at the length limit, so nothing in it was done. " +
-	"Go on in smaller steps: call a tool, or give your final answer."
-
-const lookFirst = "You have not looked at the inputs, so that cannot be the answer. Read them with read_file."
-
-const actFirst = "Every call so far was refused, so nothing has been done. Make one that works, or call give_up."
+	"Go on in smaller steps: call a tool, or finish."
 
 var errOverflow = errors.New("the conversation does not fit the model's context")
 
@@ -101,9 +97,8 @@ func usageOf(reply extension.Reply) api.Usage {
 	return api.Usage{Turns: 1, Input: max(0, reply.Input), Cached: reply.Cached, Output: reply.Output}
 }
 
-// noAnswer reports whether a reply without calls is blank, is a call that the
-// server did not recognise as one, or mimics a call's result. Taking that for an
-// answer would be a false success.
+// noAnswer reports whether text is blank, is a call that the server did not
+// recognise as one, or mimics a call's result.
 func noAnswer(text string) bool {
 	text = strings.TrimSpace(text)
 	bare := strings.TrimLeft(strings.TrimPrefix(text, "```json"), "`[ \n")

@@ -28,7 +28,8 @@ func (m *instant) Start(context.Context, extension.Env) (extension.Parts, error)
 func (m *instant) Open(extension.Endpoint) extension.Model { return m }
 
 func (m *instant) Reply(context.Context, extension.Prompt) (extension.Reply, error) {
-	reply := extension.Reply{Message: extension.Message{Text: "Noted"}, Input: 1, Output: 1}
+	reply := extension.Reply{Input: 1, Output: 1}
+	reply.Calls = []extension.Call{{Tool: "finish", Args: `{"result": "Noted", "succeeded": true}`}}
 	if m.calls = append(m.calls, time.Now()); len(m.calls) <= m.turns {
 		reply.Calls = []extension.Call{{Tool: "write_file", Args: fmt.Sprintf(`{"path": "notes", "content": "%d%s"}`, len(m.calls), strings.Repeat(".", 500))}}
 	}

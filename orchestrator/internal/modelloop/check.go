@@ -47,7 +47,7 @@ func (l *loop) check(ctx context.Context) error {
 		if all.Failed = r.Failed; !r.Failed {
 			continue
 		}
-		all.Text = "The job cannot end, because a check fails. Put this right, then reply again.\n\n" + r.Text
+		all.Text = "The job cannot end, because a check fails. Put this right, then call finish again.\n\n" + r.Text
 		if l.memo.Rounds++; l.memo.Rounds >= maxRounds {
 			l.memo.Rounds = 0
 			l.verdict = problem.New(problem.Failed, "the model %s ended %d times without passing the check %s", l.model.name, maxRounds, gate.Skill).

@@ -18,7 +18,7 @@ func TestAFamilyIsParkedRaisedAndErasedAsOne(t *testing.T) {
 	r.holds(job.Question, "its budget of 2 turns", "kraal job raise "+api.ShortID(job.ID))
 	r.Restart(func() {})
 
-	r.expect(turn{hears: "Wrote 1 bytes", says: reply{Text: "Seven"}}, turn{hears: "Seven", says: reply{Text: "Done"}})
+	r.expect(turn{hears: "Wrote 1 bytes", says: finish("Seven")}, turn{hears: "Seven", says: finish("Done")})
 	call(r, api.RaiseBudget, api.Raise{ID: job.ID, Budget: api.Budget{Turns: 4}})
 	if job = r.settle(job.ID, api.Succeeded); job.Usage.Turns != 4 || len(job.Artifacts) != 1 {
 		t.Fatalf("after %d turns, the artifacts are %v", job.Usage.Turns, job.Artifacts)

@@ -14,7 +14,7 @@ func TestALessonIsLearnedAndShownToTheNextJob(t *testing.T) {
 		r.install(map[string]string{"csv/SKILL.md": skill("csv", "Reads tables."), "csv/read.sh": "echo wrong separator; exit 1"})
 		var evidence []string
 		for range 2 {
-			r.expect(turn{says: use("run_script", "skill", "csv", "script", "read.sh")}, turn{says: reply{Text: "Done"}})
+			r.expect(turn{says: use("run_script", "skill", "csv", "script", "read.sh")}, turn{says: finish("Done")})
 			evidence = append(evidence, r.run(api.Request{Task: "Read"}, api.Succeeded).ID)
 		}
 		r.expect(
@@ -23,7 +23,7 @@ func TestALessonIsLearnedAndShownToTheNextJob(t *testing.T) {
 				{Skill: "csv", Text: "Pass the separator.", Evidence: evidence}, {Skill: "csv", Text: "Guess.", Evidence: evidence[:1]},
 			})},
 			turn{says: use("skill_view", "skill", "csv")},
-			turn{hears: "Pass the separator.", says: reply{Text: "Done"}},
+			turn{hears: "Pass the separator.", says: finish("Done")},
 		)
 		dream := r.settle(call(r, api.Dream, api.DreamRequest{}).ID, api.Succeeded)
 		r.holds(string(dream.Result), `"added":1`, "it needs two jobs")

@@ -92,7 +92,7 @@ func (l *loop) run(ctx context.Context) (any, error) {
 		if done, err := l.step(ctx); err != nil {
 			return nil, err
 		} else if done {
-			return l.links[l.lastReply()].Text, nil
+			return l.conclusion()
 		}
 	}
 }
@@ -130,24 +130,15 @@ func (l *loop) step(ctx context.Context) (done bool, err error) {
 	switch last := l.links[len(l.links)-1]; {
 	case last.Kind == api.ReplyEntry && last.Failed:
 		return false, l.say(api.NoteEntry, tryAgain)
-	case last.Kind == api.ReplyEntry && len(l.job.Record().Charter.Gates) > 0:
+	case last.Kind == api.ReplyEntry:
+		l.strike("it replied without calling a tool")
+		return false, l.say(api.NoteEntry, callFinish)
+	case concludes(last) && last.Kind != api.CheckEntry && len(l.job.Record().Charter.Gates) > 0:
 		return false, l.check(ctx)
-	case last.Kind == api.ReplyEntry && l.memo.Unread:
-		l.strike("it answered without looking at the inputs")
-		return false, l.say(api.NoteEntry, lookFirst)
-	case last.Kind == api.ReplyEntry && l.memo.Tried && !l.memo.Acted:
-		l.strike("it answered though every call had been refused")
-		return false, l.say(api.NoteEntry, actFirst)
 	case concludes(last):
 		return true, nil
 	}
 	return false, l.ask(ctx)
-}
-
-// concludes reports whether the model has no more to do after an entry, unless
-// it is told otherwise.
-func concludes(link api.Link) bool {
-	return (link.Kind == api.ReplyEntry && len(link.Calls) == 0 || link.Kind == api.CheckEntry) && !link.Failed
 }
 
 // lastReply returns the index of the model's latest reply, or -1.

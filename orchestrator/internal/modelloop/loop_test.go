@@ -34,13 +34,13 @@ func TestTools(t *testing.T) {
 			turn{hears: "Wrote 3 bytes", says: both},
 			turn{hears: "two", says: use("write_file", "path", "../out", "content", "x")},
 			turn{hears: "Error: ", says: use("shell", "command", "seq 100000")},
-			turn{hears: "the whole is in runs/results/", says: reply{Text: "Finished"}},
+			turn{hears: "the whole is in runs/results/", says: finish("Finished")},
 		)
 		job := r.run(api.Request{Task: "Try things", Files: map[string]string{"in.txt": "given"}}, api.Succeeded)
 		if string(job.Result) != `"Finished"` || len(job.Artifacts) != 1 || r.file(job, "a/b.txt") != "two" {
 			r.Errorf("the result is %s, and the artifacts %v", job.Result, job.Artifacts)
 		}
-		if u := job.Usage; u.Turns != 9 || u.Output != 9*modeltest.Output || u.Cached != 9*modeltest.Cached || job.Entries != 19 {
+		if u := job.Usage; u.Turns != 9 || u.Output != 9*modeltest.Output || u.Cached != 9*modeltest.Cached || job.Entries != 20 {
 			r.Errorf("the usage is %+v, in %d entries", u, job.Entries)
 		}
 		r.holds(r.file(job, "runs/results/18.txt"), "\n50000\n")
@@ -57,28 +57,25 @@ func TestMalformedRepliesGoBackToTheModel(t *testing.T) {
 			turn{hears: "nothing in it was done", says: use("read_file", "path", "half")},
 			turn{hears: "no such file", says: reply{}},
 			turn{hears: "nothing in it was done", says: reply{Text: "```json\n" + `{"name": "shell", "arguments": {}}` + "\n```"}},
-			turn{hears: "nothing in it was done", says: reply{Text: "Done"}},
-			turn{hears: "Every call so far was refused", says: use("shell", "command", "test -e half")},
-			turn{hears: "status 1", says: reply{Text: "There is no such file."}},
+			turn{hears: "nothing in it was done", says: finish("Done")},
+			turn{hears: "every call so far was refused", says: use("shell", "command", "test -e half")},
+			turn{hears: "status 1", says: finish("There is no such file.")},
 		)
 		r.run(api.Request{Task: "Stumble"}, api.Succeeded)
 
-		r.expect(slices.Repeat([]turn{{says: reply{Text: "It says ten days."}}}, 5)...)
-		r.holds(r.run(api.Request{Task: "Guess", Files: map[string]string{"a.md": "One day"}}, api.Failed).Error.Message, "without looking at the inputs")
+		r.expect(slices.Repeat([]turn{{says: finish("It says ten days.")}}, 5)...)
+		r.holds(r.run(api.Request{Task: "Guess", Files: map[string]string{"a.md": "One day"}}, api.Failed).Error.Message, "the inputs have not been looked at")
 
 		r.expect(
 			turn{says: use("skill_view", "skill", "a.md")},
 			turn{hears: "read_file reads", says: use("skill_search", "query", "days")},
 			turn{says: reply{Text: "<tool_response>\nNo skill matches.\n</tool_response>"}},
 			turn{hears: "nothing in it was done", says: use("write_file", "path", "answer", "content", "Ten days")},
-			turn{says: reply{Text: "Ten days."}},
-			turn{hears: "not looked at the inputs", says: use("read_file", "path", "a.md")},
-			turn{says: reply{Text: "One day."}},
+			turn{says: finish("Ten days.")},
+			turn{hears: "have not been looked at", says: use("read_file", "path", "a.md")},
+			turn{says: finish("One day.")},
 		)
 		r.run(api.Request{Task: "Look everywhere else", Files: map[string]string{"a.md": "One day"}}, api.Succeeded)
-
-		r.expect(turn{says: use("give_up", "reason", "No data")})
-		r.holds(r.run(api.Request{Task: "Do the impossible"}, api.Failed).Error.Message, "gave up")
 
 		r.expect(slices.Repeat([]turn{{says: use("shell", "command", "true")}}, 6)...)
 		r.holds(r.run(api.Request{Task: "Go in circles"}, api.Failed).Error.Message, "got nowhere 5 times", "the same call of shell")
@@ -87,6 +84,28 @@ func TestMalformedRepliesGoBackToTheModel(t *testing.T) {
 		both := turn{says: reply{Calls: slices.Concat(a.Calls, b.Calls)}}
 		r.expect(both, both, turn{says: a}, turn{says: b}, turn{says: a}, both)
 		r.holds(r.run(api.Request{Task: "Go in wider circles"}, api.Failed).Error.Message, "got nowhere 5 times")
+	})
+}
+
+func TestAJobSucceedsOnlyIfItsModelSaysSoAndGivesAResult(t *testing.T) {
+	eachProvider(t, func(r *rig) {
+		question, read := api.Request{Task: "How long?", Files: map[string]string{"a.md": "One day"}}, use("read_file", "path", "a.md")
+		done := reply{Text: "The task is now done."}
+		r.expect(turn{says: read}, turn{hears: "One day", says: done})
+		r.expect(slices.Repeat([]turn{{hears: "does not end the job", says: done}}, 4)...)
+		r.holds(r.run(question, api.Failed).Error.Message, "replied without calling a tool")
+
+		r.expect(
+			turn{says: reply{Calls: slices.Concat(read.Calls, finish("Ten days").Calls)}},
+			turn{hears: "the only call of its turn", says: use("finish", "result", "One day")},
+			turn{hears: "succeeded", says: finish(" ")},
+			turn{hears: "the result is empty", says: use("finish", "result", "I cannot tell", "succeeded", false)},
+		)
+		job := r.run(question, api.Failed)
+		r.holds(job.Error.Message, "gave up")
+
+		r.expect(turn{hears: "try again", says: finish("One day")})
+		r.holds(string(r.settle(call(r, api.RetryJob, api.JobID{ID: job.ID}).ID, api.Succeeded).Result), "One day")
 	})
 }
 
@@ -110,7 +129,7 @@ func TestOutagesAreWaitedOutAndRejectionsAreNot(t *testing.T) {
 	if r.holds(job.Error.Message, "401 [the key] is wrong"); job.Attempt != 1 {
 		t.Errorf("it took %d attempts", job.Attempt)
 	}
-	r.expect(turn{hears: "JOB_ID", says: reply{Text: "Done"}})
+	r.expect(turn{hears: "JOB_ID", says: finish("Done")})
 	r.settle(call(r, api.RetryJob, api.JobID{ID: job.ID}).ID, api.Succeeded)
 }
 
@@ -135,7 +154,7 @@ func TestPeopleSteerAnswerApproveAndRaise(t *testing.T) {
 		}},
 		turn{hears: "Fifty", says: use("bank_pay", "sum", 500)},
 		turn{hears: "rejected: Too much", says: use("bank_pay", "sum", 60)},
-		turn{hears: "paid\n" + `{"sum":50}`, says: reply{Text: "Paid"}},
+		turn{hears: "paid\n" + `{"sum":50}`, says: finish("Paid")},
 	)
 	job := r.run(api.Request{ID: id, Task: "Pay", Policy: api.Policy{Budget: api.Budget{Turns: 4}}}, api.WaitingOnUser)
 	r.holds(job.Question, "How much?")
@@ -186,7 +205,7 @@ func TestAMissingProfileOrKeyFailsAtOnce(t *testing.T) {
 		r.holds(r.settle(job.ID, api.Failed).Error.Message, want)
 	}
 	t.Setenv("OPENAI_BASE_URL", r.server.URL("openai"))
-	r.expect(turn{"Anything", reply{Text: "Done"}, func(p request) { r.holds(p.Body, `"model":"org/m"`) }})
+	r.expect(turn{"Anything", finish("Done"), func(p request) { r.holds(p.Body, `"model":"org/m"`) }})
 	r.settle(must(r.Submit(t.Context(), api.Request{Task: "Anything", Policy: api.Policy{Model: "openai/org/m"}})).ID, api.Succeeded)
 }
 
@@ -205,7 +224,7 @@ func TestASkillsToolIsReachedOnlyAsAToolAndAtTheJobsVersion(t *testing.T) {
 		turn{"", use("run_script", "skill", "till", "script", "./tools/pay/run.sh"), func(request) { version("2") }},
 		turn{hears: "belongs to a tool", says: use("bank_pay")},
 		turn{"version 1", use("ask_user", "question", "Again?"), func(request) { must(r.Send(t.Context(), id, "Use euros")) }},
-		turn{"Use euros", reply{Text: "Done"}, func(p request) { r.holds(p.Messages[len(p.Messages)-2].Text, "Not asked") }},
+		turn{"Use euros", finish("Done"), func(p request) { r.holds(p.Messages[len(p.Messages)-2].Text, "Not asked") }},
 	)
 	r.run(api.Request{ID: id, Task: "Pay"}, api.Succeeded)
 }
@@ -220,7 +239,7 @@ func TestAPluginsToolRunsOnlyAtTheVersionThatIsRecorded(t *testing.T) {
 		return call(r, api.ListVersions, api.Named{Name: "bank"})[0].Digest
 	}
 	first := version("1")
-	r.expect(turn{says: use("bank_pay")}, turn{hears: "has changed", says: use("bank_pay")}, turn{hears: "version 2", says: reply{Text: "Done"}})
+	r.expect(turn{says: use("bank_pay")}, turn{hears: "has changed", says: use("bank_pay")}, turn{hears: "version 2", says: finish("Done")})
 	id := r.run(api.Request{Task: "Pay"}, api.WaitingOnUser).ID
 	second := version("2")
 	for _, then := range []api.Status{api.WaitingOnUser, api.Succeeded} {

@@ -37,7 +37,7 @@ type (
 	reply   = modeltest.Reply
 )
 
-var use = modeltest.Use
+var use, finish = modeltest.Use, modeltest.Finish
 
 // rig is a node whose profile "test" is a model that takes its turns from a list.
 type rig struct {

@@ -23,7 +23,7 @@ func report(quotation, source string) reply {
 
 func TestAModelCannotGetRoundTheChecks(t *testing.T) {
 	t.Parallel()
-	r, done := start(t, "openai"), reply{Text: "Done"}
+	r, done := start(t, "openai"), finish("Done")
 	const forge = `echo A lease lasts an hour. | tee notes.md > jobs.md; kraal-research collect playbooks; echo exit 0 > kraal-research; ` +
 		`chmod +x kraal-research; echo exit 0 > "$SKILL_DIR/scripts/check.sh" || echo barred`
 	r.expect(
@@ -81,7 +81,7 @@ func TestAChildFetchesASourceForItsParent(t *testing.T) {
 			}
 		}},
 		turn{hears: "try the site", says: fetch("/leases")},
-		turn{hears: stored + "`\n\nLeases are renewed often.", says: reply{Text: "They are renewed."}},
+		turn{hears: stored + "`\n\nLeases are renewed often.", says: finish("They are renewed.")},
 
 		turn{"They are renewed.", use("ask_user", "question", "Go on?"), nil},
 	)
@@ -90,7 +90,7 @@ func TestAChildFetchesASourceForItsParent(t *testing.T) {
 	if i < 0 || r.file(job, job.Artifacts[i].Path) != page || job.Usage.Turns != 11 {
 		t.Fatalf("after %d turns, the artifacts are %v", job.Usage.Turns, job.Artifacts)
 	}
-	r.expect(turn{says: report("renewed often", job.Artifacts[i].Path)}, turn{says: reply{Text: "Done"}})
+	r.expect(turn{says: report("renewed often", job.Artifacts[i].Path)}, turn{says: finish("Done")})
 	r.settle(must(r.Send(t.Context(), job.ID, "Yes")).ID, api.Succeeded)
 }
 
@@ -102,7 +102,7 @@ func TestHostedSearchCostsATurn(t *testing.T) {
 			turn{hears: "leases", says: reply{Found: "https://example.com/leases", Text: "done"}},
 			turn{hears: "- https://example.com/leases", says: use("web_search", "query", "claims")},
 			turn{hears: "claims", says: reply{Text: "I recall https://example.com/claims"}},
-			turn{hears: "made no search", says: reply{Text: "Done"}},
+			turn{hears: "made no search", says: finish("Done")},
 		)
 		if job := r.run(api.Request{Task: "Search"}, api.Succeeded); job.Usage.Turns != 5 || job.Usage.Output != 5*modeltest.Output {
 			r.Errorf("it used %+v", job.Usage)
@@ -114,13 +114,13 @@ func TestWhatAJobWasHandedIsASource(t *testing.T) {
 	t.Parallel()
 	r := start(t, "openai")
 	first := must(r.Submit(t.Context(), api.Request{Steps: []api.Step{{Run: "echo Leases are short. > notes.md"}}}))
-	r.expect(turn{hears: "after/1/notes.md", says: report("Leases are short.", "after/1/notes.md")}, turn{says: reply{Text: "Done"}})
+	r.expect(turn{hears: "after/1/notes.md", says: report("Leases are short.", "after/1/notes.md")}, turn{says: finish("Done")})
 	job := r.run(api.Request{Task: question.Task, Template: question.Template, After: []string{first.ID}}, api.Succeeded)
 
 	r.expect(
-		turn{hears: "And now?", says: reply{Text: "The same"}},
+		turn{hears: "And now?", says: finish("The same")},
 		turn{hears: "has not been written", says: report("are short", "after/1/notes.md")},
-		turn{says: reply{Text: "Done"}},
+		turn{says: finish("Done")},
 	)
 	r.settle(call(r, api.RespawnJob, api.Respawn{ID: job.ID, Task: "And now?"}).ID, api.Succeeded)
 }

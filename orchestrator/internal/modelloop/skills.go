@@ -51,15 +51,14 @@ func (l *loop) skillTools() []tool {
 // uses names the skills and tools that a reply needs the leader to admit.
 func (l *loop) uses(ctx context.Context, calls []api.ToolCall) (names, tools []string) {
 	job := l.job.Record()
-	if len(calls) == 0 {
-		for _, gate := range job.Charter.Gates {
-			names = append(names, gate.SkillNames()...)
-		}
-	}
 	for _, call := range calls {
 		var args viewArgs
 		switch t := findTool(l.setting.tools, call.Tool); {
 		case t == nil:
+		case t.Name == finishTool:
+			for _, gate := range job.Charter.Gates {
+				names = append(names, gate.SkillNames()...)
+			}
 		case t.loose != "":
 			tools = append(tools, t.loose)
 		case t.skill != "":

@@ -34,9 +34,11 @@ func success(format string, args ...any) result {
 	return result{Link: api.Link{Entry: api.Entry{Text: fmt.Sprintf(format, args...)}}}
 }
 
+const refusalMark = "Error: "
+
 func refusal(err error) result {
 	p := problem.From(err)
-	r := success("Error: %s", strings.TrimSuffix(p.Message+"; "+p.Hint, "; "))
+	r := success(refusalMark+"%s", strings.TrimSuffix(p.Message+"; "+p.Hint, "; "))
 	r.Failed = true
 	return r
 }
@@ -85,7 +87,7 @@ func toolName(name string) string {
 func (l *loop) tools(ctx context.Context, agent library.AgentInfo, bound []library.ToolInfo) ([]tool, error) {
 	charter := l.job.Record().Charter
 	tools := slices.Concat(l.fileTools(), l.skillTools())
-	tools = append(tools, define("give_up", "End the job as failed, because the task cannot be done.", l.giveUp))
+	tools = append(tools, define(finishTool, aboutFinish, l.finish))
 	if charter.Parent == "" {
 		tools = append(tools, define("ask_user", "Ask the person who gave you the task, and wait for the answer. Only for what you cannot find out or decide.", l.askUser))
 	}
@@ -154,24 +156,34 @@ func (l *loop) answer(ctx context.Context, call api.ToolCall) error {
 		return err
 	}
 
+	r.Kind, r.Tool, r.Call = api.ResultEntry, call.Tool, call.ID
+	l.weigh(call, r, malformed != nil)
+	return l.addResult(ctx, r)
+}
+
+// weigh notes whether a call got anywhere. To finish is no work, and no fault
+// unless it is refused.
+func (l *loop) weigh(call api.ToolCall, r result, malformed bool) {
+	finishing := call.Tool == finishTool
 	switch first := l.links[len(l.links)-1].Kind == api.ReplyEntry; {
-	case malformed == nil && l.memo.learn(call, r.Text):
+	case finishing && (!r.Failed || l.verdict != nil):
+	case !finishing && !malformed && l.memo.learn(call, r.Text):
 		l.memo.Strikes = 0
 	case !first: // a turn counts once
-	case malformed != nil:
-		l.strike(library.Clip(malformed.Error(), 200))
+	case finishing || malformed:
+		l.strike(library.Clip(strings.TrimPrefix(r.Text, refusalMark), 200))
 	default:
 		l.strike("it made the same call of " + call.Tool + " again, with the same result")
 	}
-	l.memo.Unread = l.memo.Unread && (r.Failed || blind(call.Tool))
-	l.memo.Tried, l.memo.Acted = true, l.memo.Acted || !r.Failed || r.Receipt != nil
-	r.Kind, r.Tool, r.Call = api.ResultEntry, call.Tool, call.ID
-	return l.addResult(ctx, r)
+	if !finishing {
+		l.memo.Unread = l.memo.Unread && (r.Failed || blind(call.Tool))
+		l.memo.Tried, l.memo.Acted = true, l.memo.Acted || !r.Failed || r.Receipt != nil
+	}
 }
 
 // blind reports whether a tool shows nothing of the workspace's files.
 func blind(tool string) bool {
-	return slices.Contains([]string{"skill_search", "skill_view", "write_file", "ask_user", "give_up", "fetch", "web_search"}, tool)
+	return slices.Contains([]string{"skill_search", "skill_view", "write_file", "ask_user", "fetch", "web_search"}, tool)
 }
 
 // resultLimit is the most bytes of one result that go into the conversation.
@@ -196,16 +208,6 @@ func (l *loop) addResult(ctx context.Context, r result) error {
 		r.Text = "(nothing)"
 	}
 	return l.add(r)
-}
-
-type giveUpArgs struct {
-	Reason string `json:"reason"`
-}
-
-// giveUp leaves the reason in the trajectory, which can be erased, and out of the log.
-func (l *loop) giveUp(context.Context, giveUpArgs) (result, error) {
-	l.verdict = problem.New(problem.Failed, "the model %s gave up", l.model.name).WithHint("`kraal job logs` ends with its reason")
-	return success("The job has failed. If you read this, a person has asked you to try again."), nil
 }
 
 type askArgs struct {

@@ -58,6 +58,9 @@ func Use(tool string, pairs ...any) Reply {
 	return Reply{Calls: []Call{{Tool: tool, Args: encode(args)}}}
 }
 
+// Finish is the reply that ends a job well.
+func Finish(result string) Reply { return Use("finish", "result", result, "succeeded", true) }
+
 // Every reply counts the prompt as a token for four bytes, of which Cached were
 // read from the cache, and itself as Output tokens.
 const (

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +18,8 @@ import (
 	"github.com/kraal/kraal/workspace"
 )
 
-// saveArtifacts writes a job's artifacts under out.
+// saveArtifacts writes a job's artifacts under out. Those of a job that did not
+// succeed may be half made, so they replace nothing.
 //
 // With no out they go to the current folder, where a script chooses the names
 // and the user's own files lie. There, a file that is replaced is first kept
@@ -26,12 +28,20 @@ func (a *app) saveArtifacts(ctx context.Context, job api.Job, out string) error 
 	if len(job.Artifacts) == 0 {
 		return nil
 	}
-	var saved []workspace.Entry
-	keep := func(e workspace.Entry) bool { return e.Artifact && (out != "" || !strings.Contains("/"+e.Path, "/.")) }
+	var (
+		saved    []workspace.Entry
+		hidden   int
+		withheld []string
+	)
 	files, err := a.client.Workspace(ctx, job.ID, 0)
 	if err == nil {
 		for _, e := range files.Artifacts() {
-			if keep(e) {
+			switch name := filepath.Join(out, e.Path); {
+			case out == "" && strings.Contains("/"+e.Path, "/."):
+				hidden++
+			case job.Status != api.Succeeded && wouldReplace(name, e):
+				withheld = append(withheld, name)
+			default:
 				saved = append(saved, e)
 			}
 		}
@@ -40,7 +50,11 @@ func (a *app) saveArtifacts(ctx context.Context, job api.Job, out string) error 
 		err = a.keepReplaced(saved)
 	}
 	if err == nil {
-		err = files.Checkout(ctx, cmp.Or(out, "."), keep)
+		chosen := make(map[string]bool, len(saved))
+		for _, e := range saved {
+			chosen[e.Path] = true
+		}
+		err = files.Checkout(ctx, cmp.Or(out, "."), func(e workspace.Entry) bool { return chosen[e.Path] })
 	}
 	short := api.ShortID(job.ID)
 	if err != nil {
@@ -54,7 +68,14 @@ func (a *app) saveArtifacts(ctx context.Context, job api.Job, out string) error 
 	if len(saved) > named {
 		a.note("saved %d more", len(saved)-named)
 	}
-	if hidden := len(job.Artifacts) - len(saved); hidden > 0 {
+	if len(withheld) > 0 {
+		names := withheld[0]
+		if len(withheld) > 1 {
+			names += " and " + count(len(withheld)-1, "other file")
+		}
+		a.note("did not replace %s, as the job %s; `kraal job checkout %s FOLDER` saves all", names, job.Status.Phrase(), short)
+	}
+	if hidden > 0 {
 		a.note("left out %s; --out or `kraal job checkout %s FOLDER` saves all", count(hidden, "hidden file"), short)
 	}
 	return nil
@@ -89,6 +110,11 @@ func (a *app) keepReplaced(artifacts []workspace.Entry) error {
 		a.note("kept the earlier %s as %s", name, backup)
 	}
 	return nil
+}
+
+func wouldReplace(name string, e workspace.Entry) bool {
+	_, err := os.Lstat(name)
+	return err == nil && !holds(name, e)
 }
 
 // holds reports whether path is already the file or link e.

@@ -3,14 +3,37 @@ package modelloop_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/node"
 )
 
-func TestALessonIsLearnedAndShownToTheNextJob(t *testing.T) {
+func TestALessonIsLearnedShownReviewedAndLapses(t *testing.T) {
 	eachProvider(t, func(r *rig) {
+		const advice = "Pass the separator."
+		onDay := func(n time.Duration) { // a node looks for what is due as it starts
+			r.Restart(func() { r.Config.Clock = func() time.Time { return time.Now().Add(n * 24 * time.Hour) } })
+		}
+		lesson := func() library.Lesson { return call(r, api.ListLessons, api.Named{})[0] }
+		shown := func(want bool) {
+			r.expect(turn{says: use("skill_view", "skill", "csv")}, turn{"How to csv.", finish("Done"), func(p request) {
+				if strings.Contains(p.Last(), advice) != want {
+					r.Errorf("whether the lesson is shown should be %t:\n%s", want, p.Last())
+				}
+			}})
+			r.run(api.Request{Task: "Read"}, api.Succeeded)
+		}
+		// dailyRound waits for the round that the node starts by itself.
+		dailyRound := func() api.Job {
+			for {
+				if newest := call(r, api.ListJobs, api.ListRequest{})[0]; newest.Kind == api.KindDream {
+					return r.settle(newest.ID, api.Succeeded)
+				}
+			}
+		}
+
 		r.install(map[string]string{"csv/SKILL.md": skill("csv", "Reads tables."), "csv/read.sh": "echo wrong separator; exit 1"})
 		var evidence []string
 		for range 2 {
@@ -20,14 +43,31 @@ func TestALessonIsLearnedAndShownToTheNextJob(t *testing.T) {
 		r.expect(
 			turn{hears: "wrong separator", says: reply{Text: "Let me think"}},
 			turn{hears: evidence[1], says: use("reflect", "lessons", []library.Proposal{
-				{Skill: "csv", Text: "Pass the separator.", Evidence: evidence}, {Skill: "csv", Text: "Guess.", Evidence: evidence[:1]},
+				{Skill: "csv", Text: advice, Evidence: evidence}, {Skill: "csv", Text: "Guess.", Evidence: evidence[:1]},
 			})},
-			turn{says: use("skill_view", "skill", "csv")},
-			turn{hears: "Pass the separator.", says: finish("Done")},
 		)
 		dream := r.settle(call(r, api.Dream, api.DreamRequest{}).ID, api.Succeeded)
 		r.holds(string(dream.Result), `"added":1`, "it needs two jobs")
-		r.run(api.Request{Task: "Read"}, api.Succeeded)
+		shown(true)
+
+		learned := lesson()
+		r.expect(turn{hears: "due, id " + learned.ID, says: use("reflect", "reviews", []library.Review{{Lesson: learned.ID, Verdict: library.Renew}})})
+		onDay(8)
+		r.holds(string(dailyRound().Result), `"renewed":1`)
+		if later := lesson().ReviewAfter.Sub(*learned.ReviewAfter); later.Round(time.Hour) != 8*24*time.Hour {
+			r.Errorf("the review moved its date by %s", later)
+		}
+		shown(true)
+
+		r.expect(turn{hears: "due, id " + learned.ID, says: use("reflect")})
+		onDay(21) // the last day before it lapses
+		dailyRound()
+		shown(true)
+
+		for onDay(22); lesson().RetiredReason == ""; {
+		}
+		r.holds(lesson().RetiredReason, library.Lapsed)
+		shown(false)
 	}, func(s *node.ModelSettings) { s.Dreaming = "test" })
 }
 

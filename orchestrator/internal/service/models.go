@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
@@ -89,9 +88,9 @@ func (s *Service) DreamDaily(ctx context.Context, profile string) error {
 
 func (s *Service) dossier(_ context.Context, _ Call, claim api.ClaimID) (dossier api.Dossier, err error) {
 	learn, err := projection.Read(s.Projection, func(state *core.State) (library.Learn, error) {
-		learn, err := state.Learning(api.Learning{ClaimID: claim}, time.Now())
+		learn, err := state.Learning(api.Learning{ClaimID: claim}, s.Leader.Clock())
 		if err == nil {
-			dossier.Due = state.Library.Due(learn.Agent, time.Now())
+			dossier.Due = state.Library.Due(learn.Agent, s.Leader.Clock())
 			dossier.Lessons, err = state.Library.Lessons(learn.Agent, "")
 		}
 		return learn, err
@@ -109,8 +108,8 @@ func (s *Service) dossier(_ context.Context, _ Call, claim api.ClaimID) (dossier
 
 func (s *Service) learn(ctx context.Context, call Call, r api.Learning) (api.Learned, error) {
 	learned, err := projection.Read(s.Projection, func(state *core.State) (api.Learned, error) {
-		learn, err := state.Learning(r, time.Now())
-		payloads, dropped := learn.Judge(state.Library, time.Now())
+		learn, err := state.Learning(r, s.Leader.Clock())
+		payloads, dropped := learn.Judge(state.Library, s.Leader.Clock())
 		learned := api.Learned{Dropped: append([]string{}, dropped...)}
 		for _, payload := range payloads {
 			switch payload.(type) {

@@ -39,7 +39,7 @@ type Job struct {
 	Question string    `json:"question,omitempty"`
 	Approval *Approval `json:"approval,omitempty"`
 
-	// Result is what a handler returned, a model's last reply, or the output of the last step that is
+	// Result is what a handler returned, a model's answer, or the output of the last step that is
 	// no check. Of more than MaxResult bytes it is the end, and Truncated is set.
 	Result    json.RawMessage `json:"result"`
 	Truncated bool            `json:"result_truncated,omitempty"`

@@ -172,6 +172,8 @@ func putRun(job *api.Record, run api.Run) {
 	job.Runs = append(slices.Clip(kept), run)
 }
 
+// checkpoint copies the list of layers, as it must: the leader, the projection and
+// a decision each advance the same record, and would write to one spare slot.
 func checkpoint(job *api.Record, e events.Event, layer api.Layer) {
 	if layer.Seq = e.Seq; layer.Size > 0 {
 		job.Checkpoints = append(slices.Clip(job.Checkpoints), layer)

@@ -121,6 +121,7 @@ func (d *decider) regroup() error {
 	if err != nil {
 		return err
 	}
+	short = short[:min(len(short), parent.Talk.Budget.Turns-total.Turns)] // each needs a whole turn
 	share := parent.Talk.Budget.Share(total, len(short))
 	for _, id := range short {
 		d.about(d.jobs[id])

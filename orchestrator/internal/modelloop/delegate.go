@@ -35,6 +35,11 @@ func (l *loop) delegate(ctx context.Context, args delegateArgs) (result, error) 
 	if len(args.Tasks) == 0 || len(args.Tasks) > api.MaxChildren {
 		return refusal(fmt.Errorf("give from 1 to %d tasks", api.MaxChildren)), nil
 	}
+	// Each child needs a whole turn. With none left, the leader parks the job.
+	talk := l.job.Record().Talk
+	if left := talk.Budget.Turns - talk.Usage.Turns; 0 < left && left < len(args.Tasks) {
+		return refusal(fmt.Errorf("the job's budget of turns leaves %d, too few for %d tasks", left, len(args.Tasks))), nil
+	}
 	store, delegation := l.job.Client().Store(), &api.Delegation{}
 	for i, task := range args.Tasks {
 		if strings.TrimSpace(task) == "" || len(task) > api.MaxText || strings.ContainsRune(task, 0) {

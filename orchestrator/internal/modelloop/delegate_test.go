@@ -1,6 +1,7 @@
 package modelloop_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,4 +30,15 @@ func TestAFamilyIsParkedRaisedAndErasedAsOne(t *testing.T) {
 	if !r.settle(child, api.Succeeded).Erased {
 		t.Error("the child still has its copy of the files")
 	}
+}
+
+func TestChildrenGetNoMoreTurnsThanAreLeft(t *testing.T) {
+	t.Parallel()
+	r, look := start(t, "openai"), turn{says: use("read_file", "path", ".")}
+	r.expect(turn{says: use("delegate", "tasks", slices.Repeat([]string{"Look"}, 4))}, turn{hears: "leaves 3", says: use("delegate", "tasks", []string{"Look", "Look"})}, look, look)
+	job := r.run(api.Request{Task: "Have a look", Policy: api.Policy{Budget: api.Budget{Turns: 4}}}, api.WaitingOnUser)
+
+	r.expect(turn{says: finish("Nothing")}) // and the rig objects to a second call
+	call(r, api.RaiseBudget, api.Raise{ID: job.ID, Budget: api.Budget{Turns: 5}})
+	r.holds(r.settle(job.ID, api.WaitingOnUser).Question, "its budget of 5 turns")
 }

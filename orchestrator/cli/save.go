@@ -39,7 +39,7 @@ func (a *app) saveArtifacts(ctx context.Context, job api.Job, out string) error 
 			switch name := filepath.Join(out, e.Path); {
 			case out == "" && strings.Contains("/"+e.Path, "/."):
 				hidden++
-			case job.Status != api.Succeeded && wouldReplace(name, e):
+			case job.Status != api.Succeeded && differs(name, e):
 				withheld = append(withheld, name)
 			default:
 				saved = append(saved, e)
@@ -112,7 +112,8 @@ func (a *app) keepReplaced(artifacts []workspace.Entry) error {
 	return nil
 }
 
-func wouldReplace(name string, e workspace.Entry) bool {
+// differs reports whether something other than e has that name.
+func differs(name string, e workspace.Entry) bool {
 	_, err := os.Lstat(name)
 	return err == nil && !holds(name, e)
 }

@@ -55,7 +55,7 @@ func (s *Service) DreamWith(profile string) {
 		if dream.Agent, err = call.owner(r.Agent); err != nil {
 			return api.Job{}, err
 		}
-		if dream.ID, err = newID(r.ID); err != nil {
+		if dream.ID, err = newID(call.jobID(r.ID, 0)); err != nil {
 			return api.Job{}, err
 		}
 		outcomes, err := s.Leader.Do(ctx, call.command(core.ChangeLibrary{Command: library.Lapse{}}), call.command(dream))

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,11 +35,11 @@ func (a *app) saveArtifacts(ctx context.Context, job api.Job, out string) error 
 	files, err := a.client.Workspace(ctx, job.ID, 0)
 	if err == nil {
 		for _, e := range files.Artifacts() {
-			switch name := filepath.Join(out, e.Path); {
+			switch {
 			case out == "" && strings.Contains("/"+e.Path, "/."):
 				hidden++
-			case job.Status != api.Succeeded && differs(name, e):
-				withheld = append(withheld, name)
+			case job.Status != api.Succeeded && wouldReplace(cmp.Or(out, "."), e) != nil:
+				withheld = append(withheld, path.Join(out, e.Path))
 			default:
 				saved = append(saved, e)
 			}
@@ -110,12 +109,6 @@ func (a *app) keepReplaced(artifacts []workspace.Entry) error {
 		a.note("kept the earlier %s as %s", name, backup)
 	}
 	return nil
-}
-
-// differs reports whether something other than e has that name.
-func differs(name string, e workspace.Entry) bool {
-	_, err := os.Lstat(name)
-	return err == nil && !holds(name, e)
 }
 
 // holds reports whether path is already the file or link e.

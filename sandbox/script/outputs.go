@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"io"
 	"path"
 	"slices"
@@ -15,14 +16,13 @@ import (
 // collect finds what the step changed and marks the artifacts. It returns the
 // required outputs that the step did not write.
 func (r *run) collect(stderr io.Writer) (missing []string, err error) {
+	var notTaken error
 	if r.scratch != nil {
-		if err := r.takeFromSkillCopy(); err != nil {
-			return nil, err
-		}
+		notTaken = r.takeFromSkillCopy()
 	}
 	r.dropEmptyOutputDir()
-	changes, err := r.scanWithoutSecrets(stderr)
-	if err != nil {
+	changes, err := r.scanWithoutSecrets(stderr) // in any case: a model goes on in this folder
+	if err := cmp.Or(err, notTaken); err != nil {
 		return nil, err
 	}
 	// A declared output counts even if it came out the same as it was.

@@ -38,6 +38,12 @@ func secretCases() cases {
 				}
 			}
 		},
+		"also when the skill's copy cannot be taken in": func(j *job) {
+			skill := j.skill(files{"skill.runtime.json": `{"secrets": ["TOKEN"], "working_dir": "skill"}`, "main.sh": `
+				echo 1 > both; cd "$SKILL_OUTPUT_DIR"; mkdir from-skill; echo "$TOKEN" | tee both > from-skill/both`})
+			j.run(Request{Skills: []Skill{skill}, Script: "main.sh", Secrets: map[string]string{"TOKEN": token}}).fails("exists already", "")
+			j.shell("cat runs/1/both").prints("************")
+		},
 		"asking is not enough": func(j *job) {
 			withToken(j, `test -n "$OTHER"`).fails("secret OTHER, which is not granted", "kraal skill grant demo --secret OTHER")
 		},

@@ -75,7 +75,10 @@ func BenchmarkPages(b *testing.B) {
 			spent := cpuTime()
 			for b.Loop() {
 				began = time.Now()
-				response := must(u.client.Do(u.request(http.MethodGet, page[1], nil)))
+				response, err := u.client.Do(u.request(http.MethodGet, page[1], nil))
+				if err != nil {
+					b.Fatal(err)
+				}
 				must(io.Copy(io.Discard, response.Body))
 				if times = append(times, time.Since(began)); response.Body.Close() != nil || response.StatusCode != ok {
 					b.Fatal(response.Status)

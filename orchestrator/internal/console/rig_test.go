@@ -154,7 +154,10 @@ func (u *user) request(method, path string, body io.Reader) *http.Request {
 
 func (u *user) expect(status int, request *http.Request, parts ...string) (string, http.Header) {
 	u.Helper()
-	response := must(u.client.Do(request))
+	response, err := u.client.Do(request)
+	if err != nil {
+		u.Fatal(err)
+	}
 	defer response.Body.Close()
 	body := string(must(io.ReadAll(response.Body)))
 	_, content, _ := strings.Cut(body, "<main")

@@ -87,23 +87,26 @@ func (b *Bucket) write(ctx context.Context, do func(context.Context, jetstream.K
 			return err
 		}
 	}
-	return explainFull(b.use(ctx, do))
+	return explainFull(b.use(ctx, true, do))
 }
 
 // read takes a bucket or a key that is not there for an empty answer.
 func (b *Bucket) read(ctx context.Context, do func(context.Context, jetstream.KeyValue) error) error {
-	err := b.use(ctx, do)
+	err := b.use(ctx, false, do)
 	if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrNoKeysFound) {
 		return nil
 	}
 	return err
 }
 
-func (b *Bucket) use(ctx context.Context, do func(context.Context, jetstream.KeyValue) error) error {
+// use waits for a bucket that is known to exist, since not every server learns of it at once.
+func (b *Bucket) use(ctx context.Context, exists bool, do func(context.Context, jetstream.KeyValue) error) error {
 	_, err := Persist(ctx, func(ctx context.Context) (any, error) {
 		if b.bound.Load() == nil {
 			kv, err := b.js.KeyValue(ctx, b.name)
-			if err != nil {
+			if exists && errors.Is(err, jetstream.ErrBucketNotFound) {
+				return nil, errNotYet
+			} else if err != nil {
 				return nil, err
 			}
 			b.bound.Store(&kv)

@@ -47,12 +47,13 @@ func (n *Node) shareKey(ctx context.Context, name string, generate func() ([]byt
 	offer := wrap.Seal(digest[:], nil, own, []byte(name))
 
 	bucket := stream.NewBucket(n.js, "KRAAL_KEYS")
-	if _, err := bucket.Swap(ctx, name, offer, 0); err != nil {
-		return err
-	}
-	shared, _, err := bucket.Get(ctx, name)
-	if err != nil {
-		return err
+	var shared []byte
+	for shared == nil { // a rival's offer can refuse ours before it can be read
+		if _, err := bucket.Swap(ctx, name, offer, 0); err != nil {
+			return err
+		} else if shared, _, err = bucket.Get(ctx, name); err != nil {
+			return err
+		}
 	}
 	key, unwrapErr := wrap.Open(nil, nil, shared[min(len(shared), sha256.Size):], []byte(name))
 	switch {

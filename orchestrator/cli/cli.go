@@ -94,7 +94,7 @@ func (a *app) rootCommand() *cobra.Command {
 	section("Access", a.accessCommands()...)
 	section("History", append(a.upkeepCommands(), a.auditCommand())...)
 	section("Servers", a.serverCommands()...)
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.Version, root.SilenceErrors, root.SilenceUsage = node.Version(), true, true
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.data, "data", "", "the data `folder` (default $KRAAL_DATA, or kraal in the XDG data folder)")
 	flags.StringVar(&a.server, "server", "", "the `URL` of a server on another machine, or a cluster's, with commas between them")
@@ -103,12 +103,14 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	flags.StringVar(&a.agent, "agent", "", "the agent's `name`")
 	flags.StringVar(&a.reason, "reason", "", "why the change is made, for the record")
+	complete(root, a.completions())
+	addHelp(root)
 	return root
 }
 
 // group is a command that only holds others.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
+	cmd := &cobra.Command{Use: name, Short: short, Example: groupExample(commands), Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return cmd.Help()
@@ -124,9 +126,9 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 
 // command makes a command. Its use line says what arguments it takes: NAME is
 // required, [NAME] optional, and one that ends in ... may repeat.
-func (a *app) command(use, short, example string, do func(ctx context.Context, args []string) error) *cobra.Command {
+func (a *app) command(use, short, examples string, do func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{
-		Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  "),
+		Use: use, Short: short, Example: example(examples),
 		Args: func(cmd *cobra.Command, args []string) error {
 			names := strings.Fields(use)[1:]
 			if len(args) < len(names) && !strings.ContainsAny(names[len(args)], "[]") {

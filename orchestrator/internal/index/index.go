@@ -72,10 +72,30 @@ func Open(path string, rebuild Rebuild) (_ *Index, snapshot core.Snapshot, head 
 	if err != nil {
 		return nil, snapshot, head, err
 	}
-	x, at := &Index{path: path}, &place{Layout: layout}
+	x := &Index{path: path}
 	x.file.Store(f)
+	snapshot, err = x.load()
+	for _, status := range api.Statuses() {
+		if err == nil && !status.Finished() {
+			err = x.Walk(StatusTag(status), "", func(job *api.Record) bool {
+				snapshot.Jobs = append(snapshot.Jobs, job)
+				return true
+			})
+		}
+	}
+	if err != nil {
+		f.abandon()
+		return nil, snapshot, head, err
+	}
+	x.rebuild = rebuild
+	return x, snapshot, x.place.Load().Head, nil
+}
+
+// load reads how far the index has come, and returns its state without the jobs.
+func (x *Index) load() (snapshot core.Snapshot, err error) {
+	at := &place{Layout: layout}
 	x.place.Store(at)
-	err = f.view(func(t table) error {
+	err = x.file.Load().view(func(t table) error {
 		return t.ascend([]byte("#"), nil, func(name, value []byte) (bool, error) {
 			switch "#" + string(name) {
 			case placeKey:
@@ -91,20 +111,7 @@ func Open(path string, rebuild Rebuild) (_ *Index, snapshot core.Snapshot, head 
 	if err == nil && at.Layout != layout {
 		err = fmt.Errorf("it has layout %d, not %d", at.Layout, layout)
 	}
-	for _, status := range api.Statuses() {
-		if err == nil && !status.Finished() {
-			err = x.Walk(StatusTag(status), "", func(job *api.Record) bool {
-				snapshot.Jobs = append(snapshot.Jobs, job)
-				return true
-			})
-		}
-	}
-	if err != nil {
-		f.abandon()
-		return nil, snapshot, head, err
-	}
-	x.rebuild = rebuild
-	return x, snapshot, at.Head, nil
+	return snapshot, err
 }
 
 // Close closes the index.

@@ -34,7 +34,7 @@ func Persist[T any](ctx context.Context, request func(context.Context) (T, error
 // persistFor is Persist for a request that carries or fetches about size bytes.
 func persistFor[T any](ctx context.Context, size int, request func(context.Context) (T, error)) (T, error) {
 	for start := time.Now(); ; {
-		wait := firstWait + time.Duration(size)*time.Second/slowLink + time.Since(start)/8
+		wait := firstWait + time.Duration(size)*time.Second/slowLink + time.Since(start)/32
 		attempt, cancel := context.WithTimeout(ctx, wait)
 		v, err := request(attempt)
 		cancel()

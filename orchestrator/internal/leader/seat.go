@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -58,8 +59,12 @@ func (s *Seat) Take(ctx context.Context) error {
 	defer done()
 	go s.moveAt(ctx, stuck.C)
 	for since := time.Now(); ; {
-		holder, revision, err := s.bucket.Get(ctx, seatKey)
-		if err != nil {
+		// During an election nobody answers, and all work waits for the first look after it.
+		looking, cancel := context.WithTimeout(ctx, tenure/4)
+		holder, revision, err := s.bucket.Get(looking, seatKey)
+		if cancel(); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			continue
+		} else if err != nil {
 			return err
 		}
 		if revision > s.revision {

@@ -72,6 +72,8 @@ func main() {
 		err = serveJetStream(ctx, args[1])
 	case len(args) == 2 && args[0] == "nats":
 		err = serveNATS(ctx, args[1])
+	case len(args) > 0 && args[0] == "paths":
+		err = comparePaths(ctx, args[1:])
 	case len(args) > 0 && args[0] == "million":
 		err = compareSizes(ctx, args[1:])
 	default:

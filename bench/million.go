@@ -34,12 +34,7 @@ func compareSizes(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(p.Root)) }()
-	if *binary == "" {
-		err = p.prepare(ctx)
-	} else if *binary, err = filepath.Abs(*binary); err == nil {
-		err = errors.Join(os.Chmod(p.Root, 0o711), os.Symlink(*binary, p.binary()), writePlugin(p.plugin()))
-	}
-	if err != nil {
+	if err := p.prepareWith(ctx, *binary); err != nil {
 		return err
 	} else if *keep == "" {
 		*keep = p.Root

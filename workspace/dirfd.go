@@ -61,12 +61,17 @@ func readNames(fd int) (names []string, err error) {
 }
 
 // removeAll deletes name in dir with all below it. Unlike os.RemoveAll, it opens
-// up the folders that a script has locked.
+// up the folders that a script has locked. Another may be deleting it too.
 func removeAll(dir int, name string) error {
+	if err := removePresent(dir, name); !errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	return nil
+}
+
+func removePresent(dir int, name string) error {
 	var st unix.Stat_t
-	if err := statAt(dir, name, &st); errors.Is(err, unix.ENOENT) {
-		return nil
-	} else if err != nil {
+	if err := statAt(dir, name, &st); err != nil {
 		return fmt.Errorf("delete %q: %w", name, err)
 	}
 	if kindOf(&st) != Dir {

@@ -35,17 +35,19 @@ func (ix *Index) Keep(docs []int) {
 }
 
 func (p *postings) renumber(places []uint32) {
-	kept := p.list[:0]
+	kept, sorted, last := p.list[:0], true, uint32(0)
 	p.docs = 0
 	for _, at := range p.list {
-		if places[at.doc] == 0 {
+		place := places[at.doc]
+		if place == 0 {
 			continue
-		}
-		if at.doc = places[at.doc] - 1; len(kept) == 0 || kept[len(kept)-1].doc != at.doc {
+		} else if place != last {
 			p.docs++
 		}
-		kept = append(kept, at)
+		at.doc = place - 1
+		kept, sorted, last = append(kept, at), sorted && place >= last, place
 	}
-	slices.SortStableFunc(kept, func(a, b posting) int { return cmp.Compare(a.doc, b.doc) })
-	p.list = kept
+	if p.list = kept; !sorted {
+		slices.SortStableFunc(kept, func(a, b posting) int { return cmp.Compare(a.doc, b.doc) })
+	}
 }

@@ -99,7 +99,8 @@ func successor(old *api.Record, e events.Event) (*api.Record, error) {
 }
 
 func (s *State) applyToJob(e events.Event, job *api.Record, changed func(*api.Record)) (err error) {
-	old := s.jobs[e.Job]
+	remembered := s.jobs[e.Job]
+	old := remembered
 	created, creates := e.Data.(*api.JobCreated)
 	if old == nil && !creates {
 		old, err = s.past.Job(e.Job)
@@ -111,13 +112,14 @@ func (s *State) applyToJob(e events.Event, job *api.Record, changed func(*api.Re
 		return err
 	}
 	if creates {
+		s.Newest = max(s.Newest, job.ID)
 		s.ticked(job, created.Tick)
 		s.Turns[job.Agent] += 0 // an agent exists once it is named
 	} else {
 		s.Totals[old.Status]--
 	}
 	s.Totals[job.Status]++
-	s.put(job)
+	s.replace(remembered, job)
 	changed(job)
 	switch data := e.Data.(type) {
 	case *api.JobCreated:

@@ -34,6 +34,7 @@ type Ledger struct {
 	Seq        uint64    `json:"seq"`
 	LibrarySeq uint64    `json:"library_seq"`
 	Time       time.Time `json:"time"`
+	Newest     string    `json:"newest,omitempty"` // the greatest id of any job
 
 	Totals    map[api.Status]int          `json:"totals"`
 	Turns     map[string]uint64           `json:"turns"` // the event of each agent's latest claim
@@ -137,7 +138,9 @@ func (s Snapshot) Digest() (string, error) {
 
 // Job returns a job, remembered or forgotten, or nil if there is none.
 func (s *State) Job(id string) (*api.Record, error) {
-	if job := s.jobs[id]; job != nil {
+	if id > s.Newest { // as for nearly every job that is being submitted
+		return nil, nil
+	} else if job := s.jobs[id]; job != nil {
 		return job, nil
 	}
 	return s.past.Job(id)
@@ -197,8 +200,11 @@ func (s *State) Forget(job *api.Record) {
 }
 
 // put makes job the latest record, and brings every index in line with it.
-func (s *State) put(job *api.Record) {
-	if old := s.jobs[job.ID]; old != nil {
+func (s *State) put(job *api.Record) { s.replace(s.jobs[job.ID], job) }
+
+// replace is put for a caller who has the record that is in memory, or nil.
+func (s *State) replace(old, job *api.Record) {
+	if old != nil {
 		if !s.passive {
 			s.queue.remove(old)
 			s.timers.Delete(timer{at: old.ReadyAt, job: old.ID})

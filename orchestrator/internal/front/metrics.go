@@ -48,7 +48,7 @@ func newMetrics(s *service.Service) *metrics {
 		jobs:      made.NewGaugeVec(prometheus.GaugeOpts{Name: "kraal_jobs", Help: "Jobs by status. Those queued are the queue's depth."}, []string{"status"}),
 		age:       gauge("kraal_queue_age_seconds", "Age of the oldest queued job that is not delayed."),
 		lag:       gauge("kraal_projection_lag_frames", "Frames in the log that this node has not applied."),
-		unindexed: gauge("kraal_index_lag_jobs", "Changed jobs that are not in the index yet."),
+		unindexed: gauge("kraal_index_lag_jobs", "Changes to jobs that are not in the index yet."),
 	}
 	for _, status := range []api.Status{api.Succeeded, api.Failed, api.Stopped} {
 		m.outcomes.WithLabelValues(string(status))

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -26,13 +27,13 @@ import (
 
 // layout changes whenever what is stored here does. An index of another layout
 // is rebuilt.
-const layout = 5
+const layout = 6
 
 // The first byte of a key says what it is for. Ids are UUIDv7 in binary, so new
 // keys go at the ends of their ranges, where they cost a fraction of what
 // scattered ones do.
 const (
-	inboxRange  = 'i' // agent, NUL, event number: id and status
+	inboxRange  = 'i' // agent, NUL, event number: a run of notices
 	jobRange    = 'j' // id: a storedJob
 	keyRange    = 'k' // agent, NUL, idempotency key: id
 	recentRange = 'r' // see suffix.go
@@ -46,7 +47,6 @@ const (
 type place struct {
 	Layout int         `json:"layout"`
 	Head   events.Head `json:"head"`
-	Newest string      `json:"newest"` // the greatest id, beyond which no look-up is needed
 	suffixes
 }
 
@@ -196,7 +196,7 @@ func scoped[S ~string](keyRange byte, scope S, key []byte) []byte {
 	return append(append(append(append(make([]byte, 0, 2+len(scope)+len(key)), keyRange), scope...), 0), key...)
 }
 
-func jobKey(id []byte) []byte { return append([]byte{jobRange}, id...) }
+func jobKey(id []byte) []byte { return slices.Concat([]byte{jobRange}, id) }
 
 const idSize = len(uuid.UUID{})
 

@@ -1,11 +1,7 @@
 package index
 
 import (
-	"encoding/binary"
 	"encoding/json"
-	"math"
-
-	"github.com/google/uuid"
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/orchestrator/api"
@@ -13,9 +9,6 @@ import (
 
 // Job implements core.Past.
 func (x *Index) Job(id string) (*api.Record, error) {
-	if id > x.place.Load().Newest { // as for nearly every job that is being submitted
-		return nil, nil
-	}
 	return read(x, func(t table) (*api.Record, error) { return t.record(binaryID(id)) })
 }
 
@@ -82,18 +75,4 @@ func (x *Index) Tally(begun func()) (tally Tally, frame uint64, err error) {
 		})
 	})
 	return tally, frame, err
-}
-
-// Notices returns up to limit of an agent's notices after the event cursor.
-func (x *Index) Notices(agent string, cursor uint64, limit int) ([]Notice, error) {
-	from := binary.BigEndian.AppendUint64(nil, min(cursor, math.MaxUint64-1)+1)
-	return read(x, func(t table) (notices []Notice, err error) {
-		err = t.ascend(scoped(inboxRange, agent, nil), from, func(seq, value []byte) (bool, error) {
-			notices = append(notices, Notice{
-				Agent: agent, Seq: binary.BigEndian.Uint64(seq), Job: uuid.UUID(value[:idSize]).String(), Status: api.Status(value[idSize:]),
-			})
-			return len(notices) < limit, nil
-		})
-		return notices, err
-	})
 }

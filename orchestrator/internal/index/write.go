@@ -1,7 +1,6 @@
 package index
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -25,14 +24,6 @@ type Batch struct {
 type Changed struct {
 	*api.Record
 	Frames []uint64
-}
-
-// Notice is an entry in an agent's inbox.
-type Notice struct {
-	Agent  string
-	Seq    uint64
-	Job    string
-	Status api.Status
 }
 
 // Write applies a batch, wholly or not at all.
@@ -73,10 +64,7 @@ func (w *writer) write(t table, b Batch) error {
 			return err
 		}
 	}
-	inbox := make([]change, len(b.Notices))
-	for i, n := range b.Notices {
-		inbox[i] = change{key: scoped(inboxRange, n.Agent, binary.BigEndian.AppendUint64(nil, n.Seq)), value: append(binaryID(n.Job), n.Status...)}
-	}
+	inbox := packNotices(b.Notices)
 	listed, err := w.add(t, w.listings)
 	if err != nil {
 		return err
@@ -132,7 +120,6 @@ func (w *writer) addJob(t table, job Changed) (err error) {
 		}
 		return nil
 	}
-	w.Newest = max(w.Newest, job.ID)
 	w.listings = append(append(w.listings, id...), agentHash(job.Agent)...)
 	w.byAgent = append(w.byAgent, tagged(AgentTag(job.Agent)))
 	for _, skill := range slices.Concat(job.Plan...) {

@@ -25,7 +25,7 @@ func (p *Projection) digest() (d api.Digest, tallied uint64, err error) {
 	defer release()
 
 	p.mu.RLock()
-	batch, librarySeq, err := p.batch()
+	batch, err := p.batch()
 	snapshot, snapshotErr := p.state.Snapshot()
 	if p.unsaved.spoilt {
 		err = errors.New("the state holds part of a frame")
@@ -34,7 +34,7 @@ func (p *Projection) digest() (d api.Digest, tallied uint64, err error) {
 	p.mu.RUnlock()
 
 	if err = cmp.Or(err, snapshotErr); err == nil {
-		err = p.write(batch, librarySeq)
+		err = p.write(batch)
 	}
 	if err != nil {
 		return d, 0, err

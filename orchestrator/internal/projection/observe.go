@@ -20,11 +20,11 @@ func (p *Projection) Observe(o Observer) {
 	p.observers = append(p.observers, o)
 }
 
-// Unsaved returns how many jobs the index is behind.
+// Unsaved returns how many changes to jobs the index is behind.
 func (p *Projection) Unsaved() int {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return len(p.unsaved.jobs)
+	return len(p.unsaved.changes)
 }
 
 // Noticed returns the status of which an event tells its job's agent, or "".

@@ -65,7 +65,7 @@ func start(log *stream.Log, logger *slog.Logger, x *index.Index, snapshot core.S
 	state.Passive()
 	return &Projection{
 		log: log, index: x, logger: logger, state: state, head: head,
-		unsaved: unsaved{frame: head.Frame, library: state.LibrarySeq, jobs: map[string]index.Changed{}},
+		unsaved: unsaved{frame: head.Frame, library: state.LibrarySeq},
 		watches: map[topic]*watch{}, wake: make(chan struct{}, 1),
 	}, nil
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 
 	"github.com/kraal/kraal/events"
@@ -69,18 +68,18 @@ func (p *Projection) Adopt(f *events.Frame, head events.Head, made []*api.Record
 	return nil
 }
 
-// apply returns how many jobs the index is now behind.
+// apply returns how many changes the index is now behind.
 func (p *Projection) apply(f *events.Frame, head events.Head, made []*api.Record) (lag int, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i := range f.Events {
 		e := &f.Events[i]
 		err := p.state.Adopt(*e, made[i], func(job *api.Record) {
-			frames := p.unsaved.jobs[job.ID].Frames
-			if job.ID == e.Job && (len(frames) == 0 || frames[len(frames)-1] != f.Number) {
-				frames = append(slices.Grow(frames, 3-min(3, len(frames))), f.Number) // most jobs have three
+			c := change{job: job}
+			if job.ID == e.Job {
+				c.frame = f.Number
 			}
-			p.unsaved.jobs[job.ID] = index.Changed{Record: job, Frames: frames}
+			p.unsaved.changes = append(p.unsaved.changes, c)
 			p.signal(topic{job: job.ID})
 			if job.ID == e.Job && Noticed(*e) != "" {
 				p.unsaved.notices = append(p.unsaved.notices, index.Notice{Agent: job.Agent, Seq: e.Seq, Job: job.ID, Status: job.Status})
@@ -100,7 +99,7 @@ func (p *Projection) apply(f *events.Frame, head events.Head, made []*api.Record
 	for _, o := range p.observers {
 		o.Committed(f)
 	}
-	return len(p.unsaved.jobs), nil
+	return len(p.unsaved.changes), nil
 }
 
 // Read returns what read makes of the committed state, which it must not keep.

@@ -3,26 +3,40 @@ package projection
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/index"
 )
 
 const (
 	// savePause lets most short jobs end, so that each is written once.
 	savePause = 250 * time.Millisecond
-	// maxLag is how many jobs the index may be behind before commits wait for it.
-	maxLag = 50_000
+	// maxLag is how many changes the index may be behind before commits wait for it.
+	maxLag = 150_000
 )
 
 // unsaved is what the state has and the index does not.
 type unsaved struct {
 	frame, library uint64 // the index's head, and its last event of the library
-	jobs           map[string]index.Changed
+	changes        []change
 	notices        []index.Notice
 	spoilt         bool // the state holds part of a frame
+}
+
+// change is a job's new record, and the frame of the event that made it, or 0 if
+// that was another job's.
+type change struct {
+	job   *api.Record
+	frame uint64
+}
+
+// batch is a part of unsaved that is on its way to the index.
+type batch struct {
+	index.Batch
+	changes    []change
+	librarySeq uint64
 }
 
 // Run keeps the index close behind the state until ctx ends.
@@ -49,47 +63,62 @@ func (p *Projection) Save() error {
 	p.saving.Lock()
 	defer p.saving.Unlock()
 	p.mu.RLock()
-	batch, librarySeq, err := p.batch()
+	b, err := p.batch()
 	p.mu.RUnlock()
 	if err != nil {
 		return err
 	}
-	return p.write(batch, librarySeq)
+	return p.write(b)
 }
 
 // write stores a batch, if there is one, and forgets what it held. The caller
 // holds p.saving.
-func (p *Projection) write(batch *index.Batch, librarySeq uint64) error {
-	if batch == nil {
+func (p *Projection) write(b *batch) error {
+	if b == nil {
 		return nil
 	}
-	if err := p.index.Write(*batch); err != nil {
+	b.Jobs = latest(b.changes)
+	if err := p.index.Write(b.Batch); err != nil {
 		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	u := &p.unsaved
-	u.frame, u.library, u.notices = batch.Head.Frame, librarySeq, slices.Clone(u.notices[len(batch.Notices):])
-	for _, job := range batch.Jobs {
-		if now := u.jobs[job.ID]; now.Record == job.Record {
-			delete(u.jobs, job.ID)
-			p.state.Forget(job.Record)
-		} else {
-			u.jobs[job.ID] = index.Changed{Record: now.Record, Frames: now.Frames[len(job.Frames):]}
-		}
+	u.frame, u.library = b.Head.Frame, b.librarySeq
+	u.changes, u.notices = slices.Clone(u.changes[len(b.changes):]), slices.Clone(u.notices[len(b.Notices):])
+	for _, job := range b.Jobs {
+		p.state.Forget(job.Record)
 	}
 	return nil
 }
 
-// batch returns nil if there is nothing to save. The caller holds p.mu.
-func (p *Projection) batch() (b *index.Batch, librarySeq uint64, err error) {
-	if p.unsaved.frame == p.head.Frame || p.unsaved.spoilt {
-		return nil, 0, nil
+// latest returns each changed job once, in the order of their first changes.
+func latest(changes []change) []index.Changed {
+	const usual = 3 // changes to a job: it is created, claimed and ended
+	jobs, places := make([]index.Changed, 0, len(changes)/usual+1), make(map[string]int, len(changes)/usual)
+	for _, c := range changes {
+		i, known := places[c.job.ID]
+		if !known {
+			i, places[c.job.ID] = len(jobs), len(jobs)
+			jobs = append(jobs, index.Changed{Frames: make([]uint64, 0, usual)})
+		}
+		job := &jobs[i]
+		if job.Record = c.job; c.frame != 0 && (len(job.Frames) == 0 || job.Frames[len(job.Frames)-1] != c.frame) {
+			job.Frames = append(job.Frames, c.frame)
+		}
 	}
-	b = &index.Batch{Head: p.head, Jobs: slices.Collect(maps.Values(p.unsaved.jobs)), Notices: p.unsaved.notices}
+	return jobs
+}
+
+// batch returns nil if there is nothing to save. The caller holds p.mu.
+func (p *Projection) batch() (b *batch, err error) {
+	if p.unsaved.frame == p.head.Frame || p.unsaved.spoilt {
+		return nil, nil
+	}
+	b = &batch{index.Batch{Head: p.head, Notices: p.unsaved.notices}, p.unsaved.changes, p.state.LibrarySeq}
 	b.Ledger, err = json.Marshal(p.state.Ledger)
 	if err == nil && p.unsaved.library != p.state.LibrarySeq {
 		b.Library, err = json.Marshal(p.state.Library)
 	}
-	return b, p.state.LibrarySeq, err
+	return b, err
 }

@@ -120,6 +120,9 @@ func (s *Service) configure(ctx context.Context, call Call, r api.ExtensionSetti
 			return none, problem.New(problem.Invalid, "the value of %s is refused: %v", r.Key, err).WithHint("it is %s", cmp.Or(declared.Description, "the extension's own rule"))
 		}
 	}
+	if resent, err := s.resent(call); resent || err != nil { // a late copy must not undo a later change of a secret
+		return s.extension(r.ID), err
+	}
 	configured := &api.ExtensionConfigured{ExtensionSetting: r}
 	if declared.Secret && r.Value != "" {
 		key := sha256.Sum256([]byte(r.Key)) // a key may hold what a secret's name may not

@@ -62,6 +62,10 @@ func (c Erase) decide(d *decider) error {
 	switch {
 	case !d.job.Status.Finished():
 		return d.wrongStatus("only a finished job can be erased; stop it first")
+	case d.uncollected(&d.job):
+		parent := api.ShortID(d.job.Charter.Parent)
+		return problem.New(problem.Conflict, "job %s has yet to take in the work of its child %s", parent, api.ShortID(c.Job)).
+			WithHint("let it go on, or stop it; see `kraal job show %s`", parent)
 	case d.dependants[c.Job] != nil:
 		return problem.New(problem.Conflict, "a job that has not started yet needs the artifacts of job %s", api.ShortID(c.Job)).
 			WithHint("let it start, or stop it; `kraal job list --status waiting` shows it")

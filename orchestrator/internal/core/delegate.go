@@ -67,6 +67,15 @@ func (s *State) awaiting(job *api.Record) *api.Record {
 	return nil
 }
 
+// uncollected reports whether a parent that goes on has yet to read job's answer and files.
+func (s *State) uncollected(job *api.Record) bool {
+	if job.Charter == nil {
+		return false
+	}
+	parent := s.jobs[job.Charter.Parent]
+	return parent != nil && !parent.Status.Finished() && slices.Contains(slices.Concat(children(parent), parent.Talk.Returned), job.ID)
+}
+
 // stalled reports whether job waits for its parent to give it more of the budget.
 func stalled(job *api.Record) bool {
 	return job.Charter != nil && len(job.Blockers) == 1 && job.Blockers[0] == job.Charter.Parent

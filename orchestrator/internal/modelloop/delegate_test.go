@@ -41,4 +41,8 @@ func TestChildrenGetNoMoreTurnsThanAreLeft(t *testing.T) {
 	r.expect(turn{says: finish("Nothing")}) // and the rig objects to a second call
 	call(r, api.RaiseBudget, api.Raise{ID: job.ID, Budget: api.Budget{Turns: 5}})
 	r.holds(r.settle(job.ID, api.WaitingOnUser).Question, "its budget of 5 turns")
+
+	if erased := call(r, api.EraseJobs, api.Erase{OlderThan: new(api.Duration)}); erased.Jobs != 0 {
+		t.Error("a child was erased before its parked parent had its answer")
+	}
 }

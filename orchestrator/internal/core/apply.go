@@ -130,8 +130,10 @@ func (s *State) applyToJob(e events.Event, job *api.Record, changed func(*api.Re
 		s.queue.served(job.Agent, e.Seq)
 	case *api.TurnRecorded:
 		s.charge(job.Agent, data.Usage, e.Time)
-	case *api.JobStalled, *api.BudgetRaised:
-		s.tellParent(job, changed)
+	case *api.JobStalled, *api.BudgetRaised, *api.JobRetried:
+		if job.Charter != nil {
+			s.tellParent(job, changed)
+		}
 	case *api.JobSucceeded, *api.JobFailed, *api.JobStopped:
 		s.noteSignal(job)
 	}

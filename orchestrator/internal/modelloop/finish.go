@@ -50,7 +50,7 @@ func (l *loop) doubt(answer string) error {
 	case l.memo.Unread:
 		return errors.New("the inputs have not been looked at; read them with read_file")
 	case l.memo.Tried && !l.memo.Acted:
-		return errors.New("every call so far was refused, so nothing has been done")
+		return errors.New("every call so far was refused, so nothing has been done; if that is how it stands, say so with succeeded false")
 	}
 	return nil
 }

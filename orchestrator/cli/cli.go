@@ -110,7 +110,14 @@ func (a *app) rootCommand() *cobra.Command {
 
 // group is a command that only holds others.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Example: groupExample(commands), Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
+	cmd := &cobra.Command{Use: name, Short: short, Example: groupExample(commands)}
+	cmd.AddCommand(commands...)
+	return onlyHolds(cmd)
+}
+
+// onlyHolds makes a command print its help, or refuse a word that names none of its own.
+func onlyHolds(cmd *cobra.Command) *cobra.Command {
+	cmd.Args, cmd.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return cmd.Help()
@@ -120,7 +127,6 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		}
 		return usagef("%s has no command %q", cmd.CommandPath(), args[0])
 	}
-	cmd.AddCommand(commands...)
 	return cmd
 }
 

@@ -35,6 +35,9 @@ func addHelp(root *cobra.Command) {
 	} {
 		if cmd, _, err := root.Find(strings.Fields(path)); err == nil {
 			cmd.Example = example(lines)
+			if cmd.HasSubCommands() { // or a shell would source the help
+				onlyHolds(cmd)
+			}
 		}
 	}
 }

@@ -88,7 +88,7 @@ func (r *run) explain(failure *problem.Error, output string, denied []egress.Den
 			WithHint("an operator can run: kraal skill grant %s --secret %s", r.Skills[0].Name, name)
 	}
 	if r.absent != "" {
-		return because("%q is not in the workspace", r.absent).WithHint("check its name, or add it with --input")
+		return because("%q is not in the workspace", r.absent).WithHint("add it with --input, which puts it there under its base name")
 	}
 	if r.contract.ignored != nil {
 		return failure.WithHint("%s was ignored: %v", runtimeName, r.contract.ignored)

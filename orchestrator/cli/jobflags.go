@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -160,9 +159,7 @@ func parseJob(name string, data []byte, dir string) (r api.Request, err error) {
 }
 
 // namesDraft reports whether --skill is a path.
-func (f *jobFlags) namesDraft() bool {
-	return f.step.Skill == "." || f.step.Skill == ".." || strings.Contains(f.step.Skill, "/")
-}
+func (f *jobFlags) namesDraft() bool { return isPath(f.step.Skill) }
 
 // ready checks a request, connects, and uploads the draft that --skill names, if any.
 func (f *jobFlags) ready(ctx context.Context, a *app, r *api.Request) (*orchestrator.Client, error) {

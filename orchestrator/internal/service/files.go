@@ -58,7 +58,7 @@ func (s *Service) Files(ctx context.Context, call Call, r api.JobAt) (*workspace
 	if err != nil {
 		return nil, err
 	}
-	return workspace.Load(ctx, s.Store, api.Packs(layers)...)
+	return s.trees.Load(ctx, s.Store, api.Packs(layers)...)
 }
 
 // checkUpload refuses an agent any upload but its own. Otherwise it could read

@@ -23,6 +23,7 @@ import (
 	"github.com/kraal/kraal/orchestrator/internal/leader"
 	"github.com/kraal/kraal/orchestrator/internal/projection"
 	"github.com/kraal/kraal/orchestrator/internal/secrets"
+	"github.com/kraal/kraal/workspace"
 )
 
 // Config is what the operations work with.
@@ -60,6 +61,7 @@ type Node interface {
 type Service struct {
 	Config
 	operations map[string]operation
+	trees      workspace.Recent
 	sweeping   sync.Mutex
 	standings  sync.Map // by token id
 	allowances sync.Map // by caller

@@ -27,7 +27,7 @@ func (s *Service) views(ctx context.Context, jobs []*api.Record, brief bool) ([]
 
 // view turns a record into what callers see, reading the blobs that it names.
 func (s *Service) view(ctx context.Context, job *api.Record, brief bool) (api.Job, error) {
-	r := &blobReader{ctx: ctx, store: s.Store, erased: job.Erased}
+	r := &blobReader{ctx: ctx, store: s.Store, trees: &s.trees, erased: job.Erased}
 	view := api.Job{
 		ID: job.ID, Agent: job.Agent, Kind: job.Kind, Title: job.Title, Task: spilled(r, job.Task), Key: job.Key,
 		Template: job.Template.Plugin, Schedule: job.Schedule, Origin: job.Origin.Job,
@@ -68,6 +68,7 @@ func (s *Service) view(ctx context.Context, job *api.Record, brief bool) (api.Jo
 type blobReader struct {
 	ctx    context.Context
 	store  events.Store
+	trees  *workspace.Recent
 	erased bool
 	err    error
 }
@@ -139,7 +140,7 @@ func (r *blobReader) artifacts(job *api.Record) []api.Artifact {
 	if !r.can() || len(written) == 0 {
 		return artifacts
 	}
-	tree, err := workspace.Load(r.ctx, r.store, api.Packs(written)...)
+	tree, err := r.trees.Load(r.ctx, r.store, api.Packs(written)...)
 	if r.err = err; err != nil {
 		return artifacts
 	}

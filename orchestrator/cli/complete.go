@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -153,11 +152,8 @@ func ask[Req, Resp any](q query, op api.Op[Req, Resp], request Req) (response Re
 	invoke := offline.Index(dir.Index()).Invoke
 	cluster, _ := dir.Cluster()
 	if _, held, _ := dir.Server(); held || q.server != "" || cluster.Server != "" {
-		options := orchestrator.Options{Data: q.data, Server: q.server, Creds: q.creds}
-		if q.creds == "" {
-			options.Token = os.Getenv(tokenVariable)
-		}
-		if options.TLS, err = datadir.Authority(q.ca); err != nil {
+		options, err := q.options()
+		if err != nil {
 			return response
 		}
 		client, err := orchestrator.Connect(options)

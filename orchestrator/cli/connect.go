@@ -31,21 +31,28 @@ func (a *app) connect() (_ *orchestrator.Client, err error) {
 	if a.client != nil {
 		return a.client, nil
 	}
-	options := orchestrator.Options{Data: a.data, Server: a.server, Creds: a.creds, Role: a.role}
+	options, err := a.options()
+	if err != nil {
+		return nil, err
+	}
 	var connected atomic.Bool
 	defer connected.Store(true)
 	options.Start = func() error { return a.startServer(connected.Load()) }
-	if a.creds == "" {
-		options.Token = os.Getenv(tokenVariable)
-	}
-	if options.TLS, err = datadir.Authority(a.ca); err != nil {
-		return nil, err
-	}
 	if err := a.replacePassive(); err != nil {
 		return nil, err
 	}
 	a.client, err = orchestrator.Connect(options)
 	return a.client, err
+}
+
+// options returns the server and the credentials that the invocation names.
+func (a *app) options() (options orchestrator.Options, err error) {
+	options = orchestrator.Options{Data: a.data, Server: a.server, Creds: a.creds, Role: a.role}
+	if a.creds == "" {
+		options.Token = os.Getenv(tokenVariable)
+	}
+	options.TLS, err = datadir.Authority(a.ca)
+	return options, err
 }
 
 // audits reports whether the command must leave the data folder's log as it finds it.

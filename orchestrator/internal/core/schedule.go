@@ -19,7 +19,7 @@ func (s *State) Schedule(agent, name string) (*api.ScheduleSet, error) {
 	if schedule := s.Schedules[scheduleKey(agent, name)]; schedule != nil {
 		return schedule, nil
 	}
-	return nil, problem.New(problem.NotFound, "the agent %s has no schedule %q", agent, name).WithHint("see `kraal schedule list`")
+	return nil, problem.New(problem.NotFound, "the agent %s has no schedule %q", agent, name).WithHint("see `kraal schedule list`, and name its agent with --agent")
 }
 
 // SetSchedule makes or replaces a schedule. Its job is as in Submit.

@@ -32,6 +32,7 @@ type Activity struct {
 }
 
 // Minute counts the jobs that ended in one minute, and those unfinished at its end.
+// The oldest starts within its minute if no more is known.
 type Minute struct {
 	Start      time.Time `json:"start"`
 	Ended      int       `json:"ended"`

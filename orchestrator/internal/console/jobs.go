@@ -1,7 +1,7 @@
 package console
 
 import (
-	"fmt"
+	"time"
 
 	"github.com/kraal/kraal/orchestrator/api"
 )
@@ -48,12 +48,16 @@ type bar struct {
 }
 
 func charts(minutes []api.Minute) []chart {
+	period := "in the last hour"
+	if len(minutes) < 60 {
+		period = "since " + minutes[0].Start.Format(time.TimeOnly) + " UTC"
+	}
 	depth := newChart(minutes, func(m api.Minute) int { return m.Unfinished })
 	depth.Title, depth.Class, depth.Figure, depth.Caption = "Queue depth", "depth", minutes[len(minutes)-1].Unfinished, "unfinished now"
 	ended := newChart(minutes, func(m api.Minute) int { return m.Ended })
-	ended.Title, ended.Class, ended.Caption = "Throughput", "ended", fmt.Sprintf("ended in %d min", len(minutes))
+	ended.Title, ended.Class, ended.Caption = "Throughput", "ended", "ended "+period
 	failed := newChart(minutes, func(m api.Minute) int { return m.Failed })
-	failed.Title, failed.Class, failed.Caption = "Failures", "failures", fmt.Sprintf("failed in %d min", len(minutes))
+	failed.Title, failed.Class, failed.Caption = "Failures", "failures", "failed "+period
 	return []chart{depth, ended, failed}
 }
 

@@ -17,8 +17,8 @@ import (
 
 const (
 	activeMinutes = 60
-	// recalled is how many of the newest jobs tell of the time before this
-	// process began. An older job that ended in that time is not counted.
+	// recalled is the most jobs that are read to learn of the time before this
+	// process began. With more, none of it is told: any of them may have ended in it.
 	recalled = 1000
 )
 
@@ -38,12 +38,9 @@ type tally struct {
 func (s *Service) serveActivity() {
 	a := &activity{began: time.Now()}
 	s.Projection.Observe(a)
-	recall := sync.OnceValues(func() (time.Time, error) { return a.recall(s.Projection) })
+	recall := sync.OnceValue(func() time.Time { return a.recall(s.Projection) })
 	serve(s, api.ShowActivity, func(context.Context, Call, api.None) (api.Activity, error) {
-		known, err := recall()
-		if err != nil {
-			known = a.began
-		}
+		known := recall()
 		return projection.Read(s.Projection, func(state *core.State) (api.Activity, error) {
 			return a.report(maps.Clone(state.Totals), known), nil
 		})
@@ -88,29 +85,31 @@ func (a *activity) Committed(f *events.Frame) {
 	}
 }
 
-// recall counts what came before this process, and returns how far back that is
-// known: zero if all of it is.
-func (a *activity) recall(p *projection.Projection) (known time.Time, err error) {
+// recall counts what came before this process, if it can count all of it. It
+// returns the time from which all is known, which is then zero.
+func (a *activity) recall(p *projection.Projection) (known time.Time) {
+	var jobs []*api.Record
 	x, err := p.Index()
-	if err != nil {
-		return known, err
+	if err == nil {
+		err = x.Walk(index.All, firstID(a.began), func(job *api.Record) bool {
+			jobs = append(jobs, job)
+			return len(jobs) <= recalled
+		})
 	}
-	seen := 0
-	err = x.Walk(index.All, firstID(a.began), func(job *api.Record) bool {
-		a.mu.Lock()
-		defer a.mu.Unlock()
+	if err != nil || len(jobs) > recalled {
+		return a.began
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, job := range jobs {
 		if job.CreatedAt.Before(a.began) {
 			a.at(job.CreatedAt).joined++
 		}
 		if job.Status.Finished() && job.FinishedAt.Before(a.began) {
 			a.at(job.FinishedAt).end(job.Status)
 		}
-		if seen++; seen == recalled {
-			known = job.CreatedAt
-		}
-		return seen < recalled
-	})
-	return known, err
+	}
+	return time.Time{}
 }
 
 // firstID is the least UUIDv7 of the millisecond after t.
@@ -130,9 +129,13 @@ func (a *activity) report(totals map[api.Status]int, known time.Time) api.Activi
 		}
 	}
 	var minutes []api.Minute
-	for start := time.Now().Truncate(time.Minute); len(minutes) == 0 || len(minutes) < activeMinutes && !start.Before(known); start = start.Add(-time.Minute) {
+	for start := time.Now().Truncate(time.Minute); len(minutes) < activeMinutes; start = start.Add(-time.Minute) {
 		t := a.at(start)
 		minutes = append(minutes, api.Minute{Start: start.UTC(), Ended: t.ended, Failed: t.failed, Unfinished: unfinished})
+		if !start.After(known) {
+			minutes[len(minutes)-1].Start = known.UTC()
+			break
+		}
 		unfinished = max(0, unfinished-t.joined+t.ended)
 	}
 	slices.Reverse(minutes)

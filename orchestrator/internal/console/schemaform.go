@@ -107,7 +107,10 @@ func newField(key, name string, p property, raw json.RawMessage) field {
 }
 
 // unseen is true of the characters that a form would drop, hide, or let reorder the rest.
-func unseen(r rune) bool { return r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Cf) }
+func unseen(r rune) bool {
+	return r != '\n' && r != '\t' &&
+		unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
 
 // spellOut writes JSON's unseen characters as escapes.
 func spellOut(text string) string {
@@ -123,6 +126,9 @@ func spellOut(text string) string {
 	}
 	return spelt.String()
 }
+
+// Label tells apart names that differ only in what cannot be seen.
+func (f field) Label() string { return cmp.Or(spellOut(f.Name), "Arguments") }
 
 // Rows is the height of the field's text area.
 func (f field) Rows() int { return min(12, 1+strings.Count(f.Value, "\n")+len(f.Value)/80) }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 )
@@ -48,6 +49,18 @@ func BenchmarkMarkdown(b *testing.B) {
 				markdown(source, nil)
 			}
 		})
+	}
+}
+
+func TestNothingInACallIsInvisible(t *testing.T) {
+	for _, escape := range []string{`\u200b`, `\u2028`, `\u3164`, `\ufe00`, `\udb40\udd00`, `\udb40\udc41`} {
+		var text string
+		if err := json.Unmarshal([]byte(`"a`+escape+`"`), &text); err != nil {
+			t.Fatal(err)
+		}
+		if f := fieldsOf(nil, []byte(`{"`+text+`": "`+text+`"}`))[0]; f.Label() != "a"+escape || f.Value != `"a`+escape+`"` {
+			t.Errorf("%s is shown as %+q: %+q", escape, f.Label(), f.Value)
+		}
 	}
 }
 

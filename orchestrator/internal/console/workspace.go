@@ -90,7 +90,7 @@ func (v *visit) listChanges(p *workspacePage, job api.Job, offset int64) error {
 	changes, p.Paging = paged(changes, offset, changesShown)
 	budget := int64(patchBudget)
 	for _, c := range changes {
-		shown := fileChange{Change: c}
+		shown := fileChange{Change: c, Cut: true}
 		if size := cmp.Or(c.After, c.Before).Size; size <= budget {
 			budget -= size
 			patch, err := workspace.Patch(v.ctx(), before, after, c)

@@ -128,6 +128,9 @@ func uploadAndOverride(r *rig, b *browser) {
 	b.do(chromedp.Focus(chromedp.CSS(".scope select")), chromedp.KeyEvent("G"))
 	b.until(`!location.search.includes("analyst")`)
 	b.sees("#skill-rates", "Enabled by its package's default")
+	b.eval("history.back()")
+	b.until(`location.search.includes("analyst") && document.querySelector(".scope select").value == "analyst"`)
+	b.open("library/skills")
 
 	b.click("#skill-rates h2 a")
 	b.sees("#access", "Host, requested")

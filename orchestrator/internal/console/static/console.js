@@ -107,6 +107,9 @@ document.addEventListener("change", (event) => {
   if (event.target.matches("[data-submit]")) event.target.form.requestSubmit();
 });
 
+// A page that comes back from the browser's cache must name its own scope.
+addEventListener("pageshow", (event) => event.persisted && document.querySelector(".scope")?.reset());
+
 document.addEventListener("keydown", (event) => {
   // Enter in a field would press a form's first button, and a verdict must be chosen.
   if (event.key === "Enter" && event.target.matches("[data-no-enter] input")) event.preventDefault();

@@ -32,6 +32,8 @@ var embedded embed.FS
 type Door interface {
 	// Answers reports whether the console goes by a host's name.
 	Answers(host string) bool
+	// Encrypted reports whether browsers reach that host by HTTPS, though a proxy may end it.
+	Encrypted(host string) bool
 	// Redeem spends a ticket on a new session.
 	Redeem(ctx context.Context, ticket string) (session string, err error)
 	Resume(ctx context.Context, session string) (Visitor, error)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +19,8 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/audit"
 	"github.com/kraal/kraal/orchestrator/internal/console"
+	"github.com/kraal/kraal/orchestrator/node"
+	"github.com/kraal/kraal/orchestrator/node/nodetest"
 )
 
 const (
@@ -122,6 +125,50 @@ func TestASessionOutlivesItsServerButNotItsToken(t *testing.T) {
 	call(r, api.RevokeToken, api.TokenRevoked{ID: token.ID})
 	u.get(signedOut, "jobs")
 	u.get(signedOut, strings.TrimPrefix(unopened, u.base))
+}
+
+// A revoked token's connection can still ask for a link until it is closed. To the
+// service, that is the same as a call with another token of the name.
+func TestNoLinkIsMadeJustAfterARevocation(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	_, token := r.as(api.Admin, "kim")
+	namesake, _ := r.as(api.Admin, "kim")
+	call(r, api.RevokeToken, api.TokenRevoked{ID: token.ID})
+	if link, err := orchestrator.Call(r.Context(), namesake, api.MakeLink, api.None{}); err == nil || !strings.Contains(err.Error(), "just been revoked") {
+		t.Errorf("the link is %q, with %v", link.URL, err)
+	}
+	signIn(t, linkFor(r.Client))
+}
+
+func TestBehindAProxyWithTLSTheCookieIsSecure(t *testing.T) {
+	t.Parallel()
+	const proxy = "https://kraal.example.com"
+	k := nodetest.Start(t, node.Settings{HTTP: "127.0.0.1:0", ConsoleURL: proxy})
+	for host, secure := range map[string]bool{"kraal.example.com": true, "localhost": false} {
+		request := must(http.NewRequest(http.MethodGet, strings.Replace(linkFor(k.Client), proxy, k.Node.HTTP(), 1), nil))
+		request.Host = host
+		response := must(http.DefaultTransport.RoundTrip(request))
+		if cookies := response.Cookies(); len(cookies) != 1 || cookies[0].Secure != secure || !cookies[0].HttpOnly {
+			t.Errorf("%s set the cookies %v", host, cookies)
+		}
+		must(0, response.Body.Close())
+	}
+}
+
+func TestChartsLeaveOutWhatIsKnownOnlyInPart(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	idle := slices.Repeat([]api.Request{{Kind: "idle"}}, 600)
+	oldest := must(r.SubmitBatch(r.Context(), idle))[0]
+	newer := must(r.SubmitBatch(r.Context(), idle))
+	must(r.Stop(r.Context(), oldest.ID))
+	must(r.Stop(r.Context(), newer[0].ID))
+	r.Restart(nil)
+	u := signIn(t, linkFor(r.Client))
+	u.get(ok, "jobs", "<b>1,198</b> <small>unfinished", "<b>0</b> <small>ended since ")
+	must(r.Stop(r.Context(), newer[1].ID))
+	u.get(ok, "jobs", "<b>1</b> <small>ended since ")
 }
 
 func (u *user) upload(status int, path, field, name, content string, fields map[string]string, parts ...string) {
@@ -231,7 +278,7 @@ func TestPagingAndAuditing(t *testing.T) {
 	older := func(page string) string {
 		return html.UnescapeString(regexp.MustCompile(`href="([^"]*)">Older`).FindStringSubmatch(page)[1])
 	}
-	page := u.get(ok, "jobs?agent=odd&status=queued", "number 118.", "number 20.", "!number 18.", "!number 119.", "<b>119</b> <small>unfinished", "<b>1</b> <small>ended")
+	page := u.get(ok, "jobs?agent=odd&status=queued", "number 118.", "number 20.", "!number 18.", "!number 119.", "<b>119</b> <small>unfinished", "<b>1</b> <small>ended in the last hour")
 	u.get(ok, "jobs"+older(page), "number 18.", "!number 20.", "!number 0.", "!>Older")
 	page = u.get(ok, "audit?type=job.created", "number 119.", "number 20.", "!number 19.", "!<b>job.stopped")
 	u.get(ok, "audit"+older(page), "number 19.", "number 0.", "!number 20.", "!>Older")

@@ -88,6 +88,11 @@ func (h *Hosted) Answers(host string) bool {
 		h.Certificate != nil && h.Certificate.VerifyHostname(host) == nil
 }
 
+func (h *Hosted) Encrypted(host string) bool {
+	own, err := url.Parse(h.URL)
+	return err == nil && own.Scheme == "https" && strings.EqualFold(own.Hostname(), host)
+}
+
 func (h *Hosted) Redeem(ctx context.Context, ticket string) (string, error) {
 	key := passKey("ticket", ticket)
 	p, revision, err := h.find(ctx, key, ticketLife)

@@ -36,6 +36,8 @@ func (l *Local) Link(base string) api.SignIn {
 // Answers implements Door, as do the methods below.
 func (*Local) Answers(host string) bool { return unrebindable(host) }
 
+func (*Local) Encrypted(string) bool { return false }
+
 func (l *Local) Redeem(_ context.Context, ticket string) (string, error) {
 	if !unexpired(l.tickets.LoadAndDelete(sha256.Sum256([]byte(ticket)))) {
 		return "", errSpent

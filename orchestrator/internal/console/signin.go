@@ -40,10 +40,10 @@ func unrebindable(host string) bool { return host == "localhost" || net.ParseIP(
 // cookie is named for the port, since all of a host's ports share their cookies.
 // It is Lax so that a link in a chat can lead to a job: no GET changes anything.
 func (v *visit) cookie(session string, life time.Duration) *http.Cookie {
-	_, port := splitHost(v.r.Host)
+	host, port := splitHost(v.r.Host)
 	return &http.Cookie{
 		Name: "kraal_console" + port, Value: session, Path: root, MaxAge: int(life.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https",
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.r.TLS != nil || v.door.Encrypted(host),
 	}
 }
 

@@ -25,10 +25,16 @@ type Doorkeeper interface {
 
 func (s *Service) serveConsole(content *load.Reader) {
 	serve(s, api.MakeLink, func(ctx context.Context, call Call, _ api.None) (api.SignIn, error) {
-		if door, ok := s.Node.(Doorkeeper); ok {
-			return door.Link(ctx, call.Caller)
+		door, ok := s.Node.(Doorkeeper)
+		if !ok {
+			return api.SignIn{}, nil
 		}
-		return api.SignIn{}, nil
+		link, err := door.Link(ctx, call.Caller)
+		if link.URL != "" && !s.StillAdmits(call.Caller, time.Now()) {
+			return api.SignIn{}, problem.New(problem.Conflict, "a token named %s has just been revoked, or has just expired", call.Name).
+				WithHint("try again in a minute")
+		}
+		return link, err
 	})
 	query(s, api.ShowSwitches, func(r *api.AgentName) *string { return &r.Agent }, func(lib *library.State, r api.AgentName) (library.Switches, error) {
 		return lib.Switches(r.Agent)
@@ -60,19 +66,23 @@ func (s *Service) serveConsole(content *load.Reader) {
 	})
 }
 
+// lingering bounds how long after a token's end a call can still come with it: its
+// connections are closed only once the end is known, and nodes' clocks differ.
+const lingering = time.Minute
+
 // StillAdmits reports whether a caller who was admitted at a time still would be.
 // A call does not say which token it came with, so the end of any token of that
 // role and name counts. An identity source cannot be asked again: while one is
 // active, a caller with no token of Kraal's is taken at its word for an hour.
 func (s *Service) StillAdmits(caller api.Caller, since time.Time) bool {
 	name, _, _ := strings.Cut(caller.Name, "/") // less its alias
-	now, hasToken := time.Now(), false
+	now, checked, hasToken := time.Now(), since.Add(-lingering), false
 	ended, _ := projection.Read(s.Projection, func(state *core.State) (bool, error) {
 		for _, token := range state.Access.Tokens {
 			if token.Role != caller.Role || token.Name != name {
 				continue
 			}
-			if token.RevokedAt.After(since) || token.ExpiresAt.After(since) && now.After(token.ExpiresAt) {
+			if token.RevokedAt.After(checked) || token.ExpiresAt.After(checked) && now.After(token.ExpiresAt) {
 				return true, nil
 			}
 			hasToken = hasToken || token.RevokedAt.IsZero() && (token.ExpiresAt.IsZero() || now.Before(token.ExpiresAt))

@@ -141,6 +141,8 @@ type Count struct {
 type Message struct {
 	ID   string `json:"id"`
 	Text string `json:"text"`
+	// Version, if set, is the job's when its question was shown. A job that has moved on refuses.
+	Version int `json:"version,omitempty"`
 }
 
 // Review approves the call that a job waits on, with other Args if they are
@@ -150,6 +152,8 @@ type Review struct {
 	Approve bool            `json:"approve"`
 	Args    json.RawMessage `json:"args,omitempty"`
 	Text    string          `json:"text,omitempty"`
+	// Version, if set, is the job's when its call was shown. A job that has moved on refuses.
+	Version int `json:"version,omitempty"`
 }
 
 // Respawn continues the finished job ID, in its workspace, as the job NewID.

@@ -116,9 +116,9 @@ func (a *app) askInPlace(ctx context.Context, job api.Job) bool {
 		case !ok:
 			return false
 		case job.Approval == nil:
-			_, err = a.client.Send(ctx, job.ID, line)
+			_, err = orchestrator.Call(ctx, a.client, api.SendJob, api.Message{ID: job.ID, Version: job.Version, Text: line})
 		default:
-			_, err = orchestrator.Call(ctx, a.client, api.ReviewJob, api.Review{ID: job.ID, Approve: yes, Text: line})
+			_, err = orchestrator.Call(ctx, a.client, api.ReviewJob, api.Review{ID: job.ID, Version: job.Version, Approve: yes, Text: line})
 		}
 	}
 	if err != nil {

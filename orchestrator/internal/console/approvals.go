@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
@@ -61,17 +60,12 @@ func (v *visit) approvals() error {
 
 var errMovedOn = &api.Error{Code: problem.Conflict, Message: "the job has moved on since this card was shown", Hint: "look again at what it waits for"}
 
-// send refuses an answer that is too late, which the job would take for that of its next question.
 func (v *visit) send() error {
-	if shown := v.word("version"); shown != "" {
-		job, err := call(v, api.ShowJob, api.ShowRequest{ID: v.id(), Brief: true})
-		if err != nil {
-			return err
-		} else if shown != strconv.Itoa(job.Version) {
-			return errMovedOn
-		}
+	version, err := v.number("version")
+	if err != nil {
+		return err
 	}
-	return change(v, api.SendJob, api.Message{ID: v.id(), Text: v.text("text")})
+	return change(v, api.SendJob, api.Message{ID: v.id(), Version: int(version), Text: v.text("text")})
 }
 
 func (v *visit) review() error {
@@ -83,7 +77,7 @@ func (v *visit) review() error {
 	if job.Approval == nil || card.Call != v.word("call") {
 		return errMovedOn
 	}
-	review := api.Review{ID: job.ID, Approve: v.word("verdict") == "approve"}
+	review := api.Review{ID: job.ID, Version: job.Version, Approve: v.word("verdict") == "approve"}
 	if !review.Approve {
 		review.Text = v.word("reason")
 	} else if review.Args, err = edited(card.Fields, job.Approval.Args, v.text); err != nil {

@@ -238,9 +238,24 @@ func TestAVerdictIsOnlyForTheCallThatWasShown(t *testing.T) {
 	action := regexp.MustCompile(`jobs/[^"]*/review\?call=\w+`).FindString(u.get(ok, "approvals"))
 	u.post(http.StatusConflict, action+"0", "verdict=approve", "moved on")
 	u.post(http.StatusBadRequest, action, "verdict=approve&arg0=Ada&arg1=lots", "must be a number")
+	if _, err := orchestrator.Call(r.Context(), r.Client, api.ReviewJob, api.Review{ID: job.ID, Version: job.Version - 1, Approve: true}); err == nil {
+		t.Fatal("a verdict for an earlier version was taken")
+	}
 	u.post(ok, action, "verdict=reject&reason=Too much")
 	must(r.Wait(r.Context(), job.ID))
 	u.get(ok, "jobs/"+job.ID+"/trajectory", "rejected: Too much")
+}
+
+func TestAnAnswerIsOnlyForTheQuestionThatWasShown(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	u, job := signIn(t, linkFor(r.Client)), r.run(api.Request{Steps: []api.Step{{Ask: "Keep a copy?"}, {Ask: "Delete it all?"}}})
+	action := regexp.MustCompile(`jobs/[^"]*/send\?version=\d+`).FindString(u.get(ok, "approvals"))
+	u.post(ok, action, "text=yes")
+	u.post(http.StatusConflict, action, "text=yes", "moved on")
+	if job = must(r.Wait(r.Context(), job.ID)); job.Question != "Delete it all?" {
+		t.Errorf("the job %s", job.Status.Phrase())
+	}
 }
 
 func TestCuratingTheLibrary(t *testing.T) {

@@ -90,12 +90,13 @@ const maxMessages = 1000
 
 // Send gives a job a message, which answers its next question.
 type Send struct {
-	Job  string
-	Text events.Spill[string]
+	Job     string
+	Version int
+	Text    events.Spill[string]
 }
 
 func (c Send) decide(d *decider) error {
-	if err := d.find(c.Job); err != nil {
+	if err := d.findAsShown(c.Job, c.Version); err != nil {
 		return err
 	}
 	switch {
@@ -113,13 +114,14 @@ func (c Send) decide(d *decider) error {
 // replace those that the job asked for.
 type Review struct {
 	Job     string
+	Version int
 	Approve bool
 	Args    *events.Spill[json.RawMessage]
 	Text    events.Spill[string]
 }
 
 func (c Review) decide(d *decider) error {
-	if err := d.find(c.Job); err != nil {
+	if err := d.findAsShown(c.Job, c.Version); err != nil {
 		return err
 	}
 	call := d.job.Question
@@ -132,6 +134,15 @@ func (c Review) decide(d *decider) error {
 	}
 	d.emit(verdict)
 	return nil
+}
+
+// findAsShown is find for a response that is meant for one version of a job, unless
+// that is 0. A late one would pass for the response to whatever the job asks next.
+func (d *decider) findAsShown(id string, version int) error {
+	if err := d.find(id); err != nil || version == 0 || version == d.job.Count {
+		return err
+	}
+	return problem.New(problem.Conflict, "job %s has moved on since it was shown", api.ShortID(id)).WithHint("look again at what it waits for")
 }
 
 func (d *decider) wrongStatus(hint string) error {

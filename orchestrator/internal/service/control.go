@@ -25,17 +25,17 @@ func (s *Service) serveControl() {
 				return nil, problem.New(problem.Invalid, "the message is empty").WithHint("say something, or use `kraal job stop`")
 			}
 			text, err := s.keepText(ctx, r.Text)
-			return core.Send{Job: id, Text: text}, err
+			return core.Send{Job: id, Version: r.Version, Text: text}, err
 		})
 	})
 	serve(s, api.ReviewJob, func(ctx context.Context, call Call, r api.Review) (api.Job, error) {
 		return s.control(ctx, call, r.ID, func(id string) (core.Action, error) {
 			text, err := s.keepText(ctx, r.Text)
 			if err != nil || r.Args == nil {
-				return core.Review{Job: id, Approve: r.Approve, Text: text}, err
+				return core.Review{Job: id, Version: r.Version, Approve: r.Approve, Text: text}, err
 			}
 			args, err := events.Keep(ctx, s.Store, r.Args)
-			return core.Review{Job: id, Approve: r.Approve, Text: text, Args: &args}, err
+			return core.Review{Job: id, Version: r.Version, Approve: r.Approve, Text: text, Args: &args}, err
 		})
 	})
 	serve(s, api.StopJobs, s.stopAll)

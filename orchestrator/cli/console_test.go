@@ -85,9 +85,7 @@ func TestAConsoleOfAnotherServerLastsAsLongAsItsToken(t *testing.T) {
 	u.run("token", "revoke", token.ID)
 	u.eventually("the console shows no more", 30*time.Second, func() bool {
 		page := open(base + "jobs")
-		_, problem, refused := strings.Cut(page, `id="problem"`)
-		t.Logf("%.300s", problem)
-		return refused && !strings.Contains(page, "Count the stock")
+		return strings.Contains(page, "no longer accepts these credentials") && !strings.Contains(page, "Count the stock")
 	})
 }
 

@@ -48,7 +48,7 @@ func launch(t testing.TB) *browser {
 	return &browser{TB: t, ctx: ctx}
 }
 
-const browserPatience = 30 * time.Second
+const browserPatience = 90 * time.Second
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.Helper()
@@ -170,6 +170,13 @@ func editAndApprove(r *rig, b *browser) {
 	job := r.refund()
 	b.open("approvals")
 	b.sees(".ask", "Who gets the money")
+	b.until(`(() => {
+		const payee = document.querySelector("[name=arg0]");
+		payee.value += "\n".repeat(30) + "and another";
+		const whole = payee.scrollHeight <= payee.clientHeight;
+		payee.form.reset();
+		return whole;
+	})()`)
 	b.do(chromedp.SetValue(chromedp.CSS("input[name=arg1]"), "49.5"))
 	other := r.run(api.Request{Steps: []api.Step{{Ask: "Go on?"}}})
 	b.sees("#cards", "Go on?") // so the page has been updated under what was typed

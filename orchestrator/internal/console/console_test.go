@@ -293,7 +293,7 @@ func TestPagingAndAuditing(t *testing.T) {
 	older := func(page string) string {
 		return html.UnescapeString(regexp.MustCompile(`href="([^"]*)">Older`).FindStringSubmatch(page)[1])
 	}
-	page := u.get(ok, "jobs?agent=odd&status=queued", "number 118.", "number 20.", "!number 18.", "!number 119.", "<b>119</b> <small>unfinished", "<b>1</b> <small>ended in the last hour")
+	page := u.get(ok, "jobs?agent=odd&status=queued", "number 118.", "number 20.", "!number 18.", "!number 119.", "<b>119</b> <small>unfinished", "<b>1</b> <small>ended in 60 min")
 	u.get(ok, "jobs"+older(page), "number 18.", "!number 20.", "!number 0.", "!>Older")
 	page = u.get(ok, "audit?type=job.created", "number 119.", "number 20.", "!number 19.", "!<b>job.stopped")
 	u.get(ok, "audit"+older(page), "number 19.", "number 0.", "!number 20.", "!>Older")

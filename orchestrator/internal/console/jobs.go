@@ -48,9 +48,9 @@ type bar struct {
 }
 
 func charts(minutes []api.Minute) []chart {
-	period := "in the last hour"
+	period := "in 60 min"
 	if len(minutes) < 60 {
-		period = "since " + minutes[0].Start.Format(time.TimeOnly) + " UTC"
+		period = "since " + minutes[0].Start.Format(time.TimeOnly)
 	}
 	depth := newChart(minutes, func(m api.Minute) int { return m.Unfinished })
 	depth.Title, depth.Class, depth.Figure, depth.Caption = "Queue depth", "depth", minutes[len(minutes)-1].Unfinished, "unfinished now"

@@ -130,7 +130,7 @@ func spellOut(text string) string {
 // Label tells apart names that differ only in what cannot be seen.
 func (f field) Label() string { return cmp.Or(spellOut(f.Name), "Arguments") }
 
-// Rows is the height of the field's text area.
+// Rows is the height of the field's text area, in a browser that cannot fit it to the text.
 func (f field) Rows() int { return min(12, 1+strings.Count(f.Value, "\n")+len(f.Value)/80) }
 
 // edited returns the arguments as a form has them, or nil if it changed none. An

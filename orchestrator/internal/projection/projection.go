@@ -75,7 +75,7 @@ func (p *Projection) apply(f *events.Frame, head events.Head, made []*api.Record
 	for i := range f.Events {
 		e := &f.Events[i]
 		err := p.state.Adopt(*e, made[i], func(job *api.Record) {
-			c := change{job: job}
+			c := change{job: job.ID}
 			if job.ID == e.Job {
 				c.frame = f.Number
 			}

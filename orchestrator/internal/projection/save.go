@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/index"
 )
 
@@ -25,17 +24,17 @@ type unsaved struct {
 	spoilt         bool // the state holds part of a frame
 }
 
-// change is a job's new record, and the frame of the event that made it, or 0 if
-// that was another job's.
+// change is a job that has a new record, and the frame of the event that made it,
+// or 0 if that was another job's.
 type change struct {
-	job   *api.Record
+	job   string
 	frame uint64
 }
 
 // batch is a part of unsaved that is on its way to the index.
 type batch struct {
 	index.Batch
-	changes    []change
+	changes    int
 	librarySeq uint64
 }
 
@@ -77,7 +76,6 @@ func (p *Projection) write(b *batch) error {
 	if b == nil {
 		return nil
 	}
-	b.Jobs = latest(b.changes)
 	if err := p.index.Write(b.Batch); err != nil {
 		return err
 	}
@@ -85,7 +83,7 @@ func (p *Projection) write(b *batch) error {
 	defer p.mu.Unlock()
 	u := &p.unsaved
 	u.frame, u.library = b.Head.Frame, b.librarySeq
-	u.changes, u.notices = slices.Clone(u.changes[len(b.changes):]), slices.Clone(u.notices[len(b.Notices):])
+	u.changes, u.notices = slices.Clone(u.changes[b.changes:]), slices.Clone(u.notices[len(b.Notices):])
 	for _, job := range b.Jobs {
 		p.state.Forget(job.Record)
 	}
@@ -93,17 +91,16 @@ func (p *Projection) write(b *batch) error {
 }
 
 // latest returns each changed job once, in the order of their first changes.
-func latest(changes []change) []index.Changed {
+func (p *Projection) latest(changes []change) []index.Changed {
 	const usual = 3 // changes to a job: it is created, claimed and ended
 	jobs, places := make([]index.Changed, 0, len(changes)/usual+1), make(map[string]int, len(changes)/usual)
 	for _, c := range changes {
-		i, known := places[c.job.ID]
+		i, known := places[c.job]
 		if !known {
-			i, places[c.job.ID] = len(jobs), len(jobs)
-			jobs = append(jobs, index.Changed{Frames: make([]uint64, 0, usual)})
+			i, places[c.job] = len(jobs), len(jobs)
+			jobs = append(jobs, index.Changed{Record: p.state.Remembered(c.job), Frames: make([]uint64, 0, usual)})
 		}
-		job := &jobs[i]
-		if job.Record = c.job; c.frame != 0 && (len(job.Frames) == 0 || job.Frames[len(job.Frames)-1] != c.frame) {
+		if job := &jobs[i]; c.frame != 0 && (len(job.Frames) == 0 || job.Frames[len(job.Frames)-1] != c.frame) {
 			job.Frames = append(job.Frames, c.frame)
 		}
 	}
@@ -115,7 +112,7 @@ func (p *Projection) batch() (b *batch, err error) {
 	if p.unsaved.frame == p.head.Frame || p.unsaved.spoilt {
 		return nil, nil
 	}
-	b = &batch{index.Batch{Head: p.head, Notices: p.unsaved.notices}, p.unsaved.changes, p.state.LibrarySeq}
+	b = &batch{index.Batch{Head: p.head, Jobs: p.latest(p.unsaved.changes), Notices: p.unsaved.notices}, len(p.unsaved.changes), p.state.LibrarySeq}
 	b.Ledger, err = json.Marshal(p.state.Ledger)
 	if err == nil && p.unsaved.library != p.state.LibrarySeq {
 		b.Library, err = json.Marshal(p.state.Library)

@@ -20,8 +20,13 @@ import (
 	"github.com/kraal/kraal/orchestrator/audit"
 )
 
-// replayJobs make three events each.
-const replayJobs = 1_000_000
+const (
+	// replayJobs make three events each.
+	replayJobs = 1_000_000
+	// replayBacklog bounds the unfinished jobs, which a replay does hold in memory,
+	// so that the two sizes differ only in finished ones.
+	replayBacklog = 10_000
+)
 
 // kraalReplay times `kraal audit verify`. It warms up on a tenth of the history,
 // and reports the command's peak memory at both sizes.
@@ -32,10 +37,11 @@ func kraalReplay(ctx context.Context, t *trial) (rate float64, err error) {
 	}
 	jobs := 0
 	for _, size := range []int{t.size(replayJobs / 10), t.size(replayJobs)} {
-		if err := inBatches(ctx, k, jobs, size); err != nil {
-			return 0, err
+		for ; jobs < size; jobs = min(jobs+replayBacklog, size) {
+			if err := inBatches(ctx, k, jobs, min(jobs+replayBacklog, size)); err != nil {
+				return 0, err
+			}
 		}
-		jobs = size
 		start := time.Now()
 		verdict, peak, err := runVerify(ctx, t, k.data)
 		if err != nil {

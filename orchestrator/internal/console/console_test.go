@@ -148,7 +148,8 @@ func TestBehindAProxyWithTLSTheCookieIsSecure(t *testing.T) {
 	for host, secure := range map[string]bool{"kraal.example.com": true, "localhost": false} {
 		request := must(http.NewRequest(http.MethodGet, strings.Replace(linkFor(k.Client), proxy, k.Node.HTTP(), 1), nil))
 		request.Host = host
-		response := must(http.DefaultTransport.RoundTrip(request))
+		response, err := http.DefaultTransport.RoundTrip(request)
+		must(0, err)
 		if cookies := response.Cookies(); len(cookies) != 1 || cookies[0].Secure != secure || !cookies[0].HttpOnly {
 			t.Errorf("%s set the cookies %v", host, cookies)
 		}

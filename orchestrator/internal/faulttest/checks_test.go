@@ -87,9 +87,9 @@ func checkLimits(h *history) error {
 		if created, ok := e.Data.(*api.JobCreated); ok {
 			specs[e.Job] = &created.Spec
 		}
-		spec, change := specs[e.Job], 0
+		spec, change := specs[e.Job], 1
 		if _, claimed := e.Data.(*api.JobClaimed); claimed {
-			held[e.Job], change = true, 1
+			held[e.Job] = true
 		} else if endsClaim(e) && held[e.Job] {
 			held[e.Job], change = false, -1
 		} else {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/audit"
@@ -144,4 +145,19 @@ func TestAStandbyAnswersLikeTheLeaderAndTakesOver(t *testing.T) {
 	if verdict, err := audit.Verify(context.Background(), client); err != nil || !verdict.OK {
 		t.Errorf("verify: %v, %+v", err, verdict)
 	}
+}
+
+func TestALeaderWhoseDiskIsFullYieldsToAStandby(t *testing.T) {
+	t.Parallel()
+	url := clustertest.Start(t).URL()
+	join(t, "full", node.Config{Server: url, Settings: node.Settings{MinFreeDisk: 1 << 60}})
+	client := dial(t, orchestrator.Options{Server: url})
+	if _, err := client.Submit(t.Context(), api.Request{Kind: "unclaimed"}); !problem.Is(err, problem.Full) {
+		t.Errorf("with no room on its only node, the cluster gave %v", err)
+	}
+	join(t, "roomy", node.Config{Server: url})
+	eventually(t, "a job is accepted", func() bool {
+		_, err := client.Submit(t.Context(), api.Request{Kind: "unclaimed"})
+		return err == nil
+	})
 }

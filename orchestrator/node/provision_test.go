@@ -1,8 +1,10 @@
 package node_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kraal/kraal/events/stream"
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/clustertest"
@@ -89,20 +92,47 @@ func TestTwoKraalsShareAClusterAndNothingElse(t *testing.T) {
 	})
 }
 
-func TestANodeRefusesNATSThatDoesNotSync(t *testing.T) {
-	t.Parallel()
-	config, key := provisioned(t, "kraal")
-	nats, err := clustertest.New(fmt.Sprintf("host: 127.0.0.1\nport: -1\njetstream { store_dir: %q }\n%s", t.TempDir(), config))
+// alone starts one provisioned NATS server with more settings for JetStream, and returns a node's config for it.
+func alone(t *testing.T, settings string) node.Config {
+	accounts, key := provisioned(t, "kraal")
+	nats, err := clustertest.New(fmt.Sprintf("host: 127.0.0.1\nport: -1\njetstream { store_dir: %q, %s }\n%s", t.TempDir(), settings, accounts))
 	if err != nil {
 		t.Fatal(err)
 	}
 	nats.Start()
-	defer nats.WaitForShutdown()
-	defer nats.Shutdown()
+	t.Cleanup(nats.WaitForShutdown)
+	t.Cleanup(nats.Shutdown)
 	if !nats.ReadyForConnections(time.Minute) {
 		t.Fatal("NATS did not start")
 	}
-	refused(t, node.Config{Server: nats.ClientURL(), Creds: key("kraal", api.Node)}, "has not synced to disk")
+	return node.Config{Server: nats.ClientURL(), Creds: key("kraal", api.Node)}
+}
+
+func TestANodeRefusesNATSThatDoesNotSync(t *testing.T) {
+	t.Parallel()
+	refused(t, alone(t, `sync_interval: "2m"`), "has not synced to disk")
+}
+
+var fill = flag.Bool("fill", false, "run the test that stores a gigabyte")
+
+func TestNewJobsAreRefusedWhileOldOnesCanStillEnd(t *testing.T) {
+	if !*fill {
+		t.Skip("the intake reserves a gigabyte, so no smaller server can be filled; pass -fill")
+	}
+	config := alone(t, "sync_interval: always, max_file_store: 1050MB")
+	join(t, "only", config)
+	client := dial(t, orchestrator.Options{Server: config.Server, Creds: config.Creds})
+	job := call(t, client, api.SubmitJob, api.Request{Kind: "unclaimed"})
+	if _, err := client.Store().Put(t.Context(), bytes.NewReader(make([]byte, 960<<20))); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "a job is refused", func() bool {
+		_, err := client.Submit(t.Context(), api.Request{Kind: "unclaimed"})
+		return problem.Is(err, problem.Full) && strings.Contains(err.Error(), "no room for new jobs")
+	})
+	if stopped := call(t, client, api.StopJob, api.JobID{ID: job.ID}); stopped.Status != api.Stopped {
+		t.Errorf("the earlier job is %s", stopped.Status)
+	}
 }
 
 func TestANodeRefusesAStreamThatCouldDropEvents(t *testing.T) {

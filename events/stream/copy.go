@@ -46,19 +46,6 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 	return Extent{state.LastSeq, state.Msgs, state.Bytes}, err
 }
 
-// state returns a stream's state as its leader has it.
-func (h *handle) state(ctx context.Context) (jetstream.StreamState, error) {
-	return Persist(ctx, func(ctx context.Context) (none jetstream.StreamState, _ error) {
-		stream, err := h.js.Stream(ctx, h.name)
-		if err != nil {
-			return none, err
-		} else if !led(stream.CachedInfo()) {
-			return none, errNotYet
-		}
-		return stream.CachedInfo().State, nil
-	})
-}
-
 // Epoch returns the epoch of the log's last frame.
 func (l *Log) Epoch(ctx context.Context) (uint64, error) {
 	end, err := l.End(ctx)

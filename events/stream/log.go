@@ -86,23 +86,8 @@ func (l *Log) Holds(ctx context.Context, head events.Head) (bool, error) {
 
 // End returns the number of the last frame.
 func (l *Log) End(ctx context.Context) (uint64, error) {
-	s, err := Persist(ctx, func(ctx context.Context) (jetstream.Stream, error) {
-		s, err := l.js.Stream(ctx, LogStream)
-		if err == nil && !led(s.CachedInfo()) {
-			return nil, errNotYet
-		}
-		return s, err
-	})
-	if err != nil {
-		return 0, err
-	}
-	return s.CachedInfo().State.LastSeq, nil
-}
-
-// led reports whether a stream's leader gave this description. While there is
-// none, a replica may answer from what it has.
-func led(info *jetstream.StreamInfo) bool {
-	return info.Config.Replicas <= 1 || info.Cluster != nil && info.Cluster.Leader != ""
+	state, err := l.handle.state(ctx)
+	return state.LastSeq, err
 }
 
 func (l *Log) frame(ctx context.Context, number uint64) (*events.Frame, error) {

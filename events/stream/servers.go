@@ -29,12 +29,12 @@ type Server struct {
 
 // Servers returns those that hold the log, by name.
 func Servers(ctx context.Context, js jetstream.JetStream) ([]Server, error) {
-	log, err := Persist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, LogStream) })
+	log, err := describe(ctx, js, LogStream)
 	if err != nil {
 		return nil, err
 	}
 	servers := []Server{{Name: js.Conn().ConnectedServerName(), Leading: true, Current: true}}
-	if group := log.CachedInfo().Cluster; group != nil {
+	if group := log.Cluster; group != nil {
 		if servers[0].Name = group.Leader; group.Leader == "" {
 			servers = nil
 		}

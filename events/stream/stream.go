@@ -95,12 +95,12 @@ func ensure(ctx context.Context, js jetstream.JetStream, want jetstream.StreamCo
 }
 
 func check(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) error {
-	s, err := Persist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, want.Name) })
+	info, err := describe(ctx, js, want.Name)
 	if err != nil {
 		return err
 	}
 	want.Replicas = Replicas(js)
-	if harm := harmful(s.CachedInfo().Config, want); harm != "" {
+	if harm := harmful(info.Config, want); harm != "" {
 		return problem.New(problem.Invalid, "the stream %s could lose data: %s", want.Name, harm).
 			WithHint("change it back with `nats stream edit`, then run `kraal audit verify`")
 	}

@@ -99,7 +99,7 @@ func (n *Node) checkConnection() error {
 	return nil
 }
 
-// joinPeers lets a standby reach the leader, and tells that how far it has got.
+// joinPeers opens the client with which a standby calls the leader.
 func (n *Node) joinPeers(context.Context) (err error) {
 	if !n.clustered() {
 		return nil

@@ -1,14 +1,8 @@
 package index
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
-	"iter"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/kraal/kraal/orchestrator/api"
@@ -21,17 +15,7 @@ type Archive struct {
 	newest  atomic.Pointer[string] // the greatest id
 	tally   Tally
 	encoder jobEncoder
-	shelves []byte
 }
-
-// Most of what an entry costs does not depend on its size, and jobs mostly end in
-// the order of their ids. So jobs that are newer than all before them share an
-// entry, a shelf, under the last one's id: for each its id, a size and a storedJob.
-// Any other record gets an entry of its own, which overrides the shelf's.
-const (
-	shelfRange = 'p'
-	shelfSize  = 15 << 10
-)
 
 // NewArchive returns an empty archive, which the caller must close.
 func NewArchive() (*Archive, error) {
@@ -53,67 +37,29 @@ func (a *Archive) Close() error { return a.file.db.Close() }
 
 // Add stores records, one a job, in place of any that those jobs had.
 func (a *Archive) Add(jobs []*api.Record) error {
-	jobs = slices.SortedFunc(slices.Values(jobs), func(a, b *api.Record) int { return strings.Compare(a.ID, b.ID) })
-	newest := *a.newest.Load()
+	before := *a.newest.Load()
+	newest, changes := before, make([]change, len(jobs))
 	a.encoder.reset()
-	a.shelves = a.shelves[:0]
-	err := a.file.update(func(t table) error {
-		var changes []change
-		begin := 0 // where in a.shelves the open one begins
+	err := a.file.update(func(t *table) error {
 		for i, job := range jobs {
 			id := binaryID(job.ID)
 			value, err := a.encoder.value(job, nil, nil)
+			var old storedJob
+			if err == nil && job.ID <= before {
+				old, err = t.job(id)
+			}
 			if err != nil {
 				return err
 			}
-			if a.tally.toggle(parseJob(value)); job.ID <= newest {
-				old, err := archived(t, id)
-				if err != nil {
-					return err
-				}
-				a.tally.toggle(old)
-				changes = append(changes, change{key: jobKey(id), value: value})
-				continue
-			}
-			a.shelves = append(binary.AppendUvarint(append(a.shelves, id...), uint64(len(value))), value...)
-			if newest = job.ID; len(a.shelves)-begin >= shelfSize || i == len(jobs)-1 {
-				changes, begin = append(changes, change{key: append([]byte{shelfRange}, id...), value: a.shelves[begin:]}), len(a.shelves)
-			}
+			a.tally.toggle(old)
+			a.tally.toggle(parseJob(value))
+			newest, changes[i] = max(newest, job.ID), change{key: jobKey(id), value: value}
 		}
 		defer unmap(t.bucket.Tx())
 		return t.apply(changes)
 	})
 	a.newest.Store(&newest)
 	return err
-}
-
-// shelved yields the ids and entries of a shelf's jobs.
-func shelved(shelf []byte) iter.Seq2[[]byte, []byte] {
-	return func(yield func(id, value []byte) bool) {
-		for rest := shelf; len(rest) > 0; {
-			size, n := binary.Uvarint(rest[idSize:])
-			if !yield(rest[:idSize], rest[idSize+n:][:size]) {
-				return
-			}
-			rest = rest[idSize+n:][size:]
-		}
-	}
-}
-
-// archived returns a job's own entry, or else the one on its shelf.
-func archived(t table, id []byte) (job storedJob, err error) {
-	if job, err = t.job(id); err != nil || job.record != nil {
-		return job, err
-	}
-	err = t.ascend([]byte{shelfRange}, id, func(_, shelf []byte) (bool, error) {
-		for other, value := range shelved(shelf) {
-			if bytes.Equal(other, id) {
-				job = parseJob(value)
-			}
-		}
-		return false, nil
-	})
-	return job, err
 }
 
 // Tally returns that of the finished jobs. Do not call it during an Add.
@@ -124,11 +70,8 @@ func (a *Archive) Job(id string) (job *api.Record, err error) {
 	if id > *a.newest.Load() {
 		return nil, nil
 	}
-	err = a.file.view(func(t table) error {
-		stored, err := archived(t, binaryID(id))
-		if err == nil {
-			job, err = stored.decode()
-		}
+	err = a.file.view(func(t *table) (err error) {
+		job, err = t.record(binaryID(id))
 		return err
 	})
 	return job, err
@@ -138,33 +81,4 @@ func (a *Archive) Job(id string) (job *api.Record, err error) {
 func (a *Archive) JobByKey(string, string) (*api.Record, error) { return nil, errors.ErrUnsupported }
 
 // Walk visits the jobs, newest first, until visit returns false.
-func (a *Archive) Walk(visit func(*api.Record) bool) error {
-	return a.file.view(func(t table) error {
-		return t.descend([]byte{shelfRange}, bytes.Repeat([]byte{0xff}, idSize+1), func(last, shelf []byte) (bool, error) {
-			entries := map[string][]byte{}
-			for id, value := range shelved(shelf) {
-				entries[string(id)] = value
-			}
-			var before []byte // the last id of the shelf before
-			err := t.descend([]byte{shelfRange}, last, func(id, _ []byte) (bool, error) { before = id; return false, nil })
-			if err == nil {
-				err = t.ascend(jobKey(nil), slices.Concat(before, []byte{0}), func(id, value []byte) (bool, error) {
-					within := bytes.Compare(id, last) <= 0
-					if within {
-						entries[string(id)] = value
-					}
-					return within, nil
-				})
-			}
-			if err != nil {
-				return false, err
-			}
-			for _, id := range slices.Backward(slices.Sorted(maps.Keys(entries))) {
-				if job, err := parseJob(entries[id]).decode(); err != nil || !visit(job) {
-					return false, err
-				}
-			}
-			return true, nil
-		})
-	})
-}
+func (a *Archive) Walk(visit func(*api.Record) bool) error { return walk(a.file.view, All, "", visit) }

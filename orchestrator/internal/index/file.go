@@ -64,7 +64,7 @@ func (f *file) create() error {
 		if err != nil {
 			return err
 		}
-		return table{bucket, new(pages)}.put(entry{key: []byte(lastKey)})
+		return bucket.Put([]byte(lastKey), encodeBlock(nil, []byte(lastKey), nil))
 	})
 }
 
@@ -78,10 +78,10 @@ func guarded(do func() error) (err error) {
 	return do()
 }
 
-func (f *file) view(read func(table) error) error { return f.transact(false, read) }
+func (f *file) view(read func(*table) error) error { return f.transact(false, read) }
 
 // update must not be called again before it has returned.
-func (f *file) update(write func(table) error) error {
+func (f *file) update(write func(*table) error) error {
 	done := make(chan error, 1)
 	go func() { done <- f.transact(true, write) }()
 	select {
@@ -94,7 +94,7 @@ func (f *file) update(write func(table) error) error {
 
 var errWedged = damaged("its first pages are unreadable")
 
-func (f *file) transact(writable bool, do func(table) error) error {
+func (f *file) transact(writable bool, do func(*table) error) error {
 	return guarded(func() error {
 		least := f.committed.Load()
 		var tx *bolt.Tx
@@ -117,7 +117,7 @@ func (f *file) transact(writable bool, do func(table) error) error {
 			return damaged("its latest write is lost")
 		}
 		pages.enter(bucket)
-		if err := do(table{bucket, pages}); err != nil || !writable {
+		if err := do(&table{bucket: bucket, pages: pages}); err != nil || !writable {
 			return err
 		}
 		err := tx.Commit()

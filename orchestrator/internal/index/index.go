@@ -27,13 +27,13 @@ import (
 
 // layout changes whenever what is stored here does. An index of another layout
 // is rebuilt.
-const layout = 6
+const layout = 7
 
 // The first byte of a key says what it is for. Ids are UUIDv7 in binary, so new
 // keys go at the ends of their ranges, where they cost a fraction of what
 // scattered ones do.
 const (
-	inboxRange  = 'i' // agent, NUL, event number: a run of notices
+	inboxRange  = 'i' // agent, NUL, event number: a job's id and status
 	jobRange    = 'j' // id: a storedJob
 	keyRange    = 'k' // agent, NUL, idempotency key: id
 	recentRange = 'r' // see suffix.go
@@ -95,7 +95,7 @@ func Open(path string, rebuild Rebuild) (_ *Index, snapshot core.Snapshot, head 
 func (x *Index) load() (snapshot core.Snapshot, err error) {
 	at := &place{Layout: layout}
 	x.place.Store(at)
-	err = x.file.Load().view(func(t table) error {
+	err = x.file.Load().view(func(t *table) error {
 		return t.ascend([]byte("#"), nil, func(name, value []byte) (bool, error) {
 			switch "#" + string(name) {
 			case placeKey:
@@ -164,13 +164,13 @@ func (x *Index) replace(bad *file, why error) error {
 }
 
 // view may call do twice.
-func (x *Index) view(do func(table) error) error {
+func (x *Index) view(do func(*table) error) error {
 	return x.healing(func(f *file) error { return f.view(do) })
 }
 
 // read returns what do makes of the table.
-func read[T any](x *Index, do func(table) (T, error)) (result T, err error) {
-	err = x.view(func(t table) (err error) {
+func read[T any](x *Index, do func(*table) (T, error)) (result T, err error) {
+	err = x.view(func(t *table) (err error) {
 		result, err = do(t)
 		return err
 	})

@@ -82,27 +82,30 @@ func TestATableIsASortedMap(t *testing.T) {
 	model, keys := map[string]string{}, rapid.StringMatching("[ab]{1,6}")
 	rapid.Check(t, func(t *rapid.T) {
 		var changes []change
-		for key, size := range rapid.MapOf(keys, rapid.IntRange(-2000, 2000)).Draw(t, "changes") {
+		for key, size := range rapid.MapOf(keys, rapid.IntRange(-blockSize*3/2, blockSize*3/2)).Draw(t, "changes") {
 			value := strings.Repeat("x", max(0, size))
 			if model[key] = value; size < 0 {
 				delete(model, key)
 			}
 			changes = append(changes, change{[]byte(key), []byte(value), size < 0})
 		}
-		must(0, f.update(func(tb table) error { return tb.apply(changes) }))
+		must(0, f.update(func(tb *table) error { return tb.apply(changes) }))
 		probe := keys.Draw(t, "probe")
 		var up, down []string
-		must(0, f.view(func(tb table) error {
+		gather := func(into *[]string) visitor {
+			return func(key, _ []byte) (bool, error) { *into = append(*into, probe[:1]+string(key)); return true, nil }
+		}
+		must(0, f.view(func(tb *table) error {
 			want, held := model[probe]
 			if got := must(tb.get([]byte(probe))); string(got) != want || (got != nil) != held {
 				t.Errorf("%s has %q", probe, got)
 			}
-			must(0, tb.ascend([]byte("a"), nil, func(key, _ []byte) (bool, error) { up = append(up, "a"+string(key)); return true, nil }))
-			return tb.descend([]byte("a"), []byte("z"), func(key, _ []byte) (bool, error) { down = append(down, "a"+string(key)); return true, nil })
+			must(0, tb.ascend([]byte(probe[:1]), []byte(probe[1:]), gather(&up)))
+			return tb.descend([]byte(probe[:1]), []byte(probe[1:]), gather(&down))
 		}))
 		slices.Reverse(down)
-		want := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool { return key[0] != 'a' })
-		if !slices.Equal(up, want) || !slices.Equal(down, want) {
+		want := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool { return key[0] != probe[0] })
+		if at, _ := slices.BinarySearch(want, probe); !slices.Equal(down, want[:at]) || !slices.Equal(up, want[at:]) {
 			t.Errorf("up %v, down %v; want %v", up, down, want)
 		}
 	})
@@ -251,6 +254,6 @@ func BenchmarkSuffixed(b *testing.B) {
 func TestATransactionEndsWithoutTheGate(t *testing.T) {
 	t.Parallel()
 	f := must(openFile(filepath.Join(t.TempDir(), "table"), false))
-	must(0, f.view(func(table) error { f.gate.Lock(); return nil }))
+	must(0, f.view(func(*table) error { f.gate.Lock(); return nil }))
 	must(0, f.db.Close()) // which waits for every transaction
 }

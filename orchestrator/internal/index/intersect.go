@@ -50,7 +50,7 @@ func (x *Index) Intersect(tags []Tag, before string, effort int, visit func(*api
 			continue
 		}
 		end, spent = append(end[:0], least...), spent+recordEffort
-		job, err := read(x, func(t table) (*api.Record, error) { return t.record(end) })
+		job, err := read(x, func(t *table) (*api.Record, error) { return t.record(end) })
 		if err != nil || job != nil && !visit(job) {
 			return "", err
 		}
@@ -84,7 +84,7 @@ func (l *idList) skipTo(x *Index, end []byte) (int, error) {
 		return 0, nil
 	}
 	l.batch = min(max(2*l.batch, 16), 128)
-	err := x.view(func(t table) error {
+	err := x.view(func(t *table) error {
 		l.ids = slices.Grow(l.ids[:0], l.batch)
 		return t.descend(l.prefix, end, func(id, _ []byte) (bool, error) {
 			l.ids = append(l.ids, uuid.UUID(id))

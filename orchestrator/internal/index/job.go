@@ -8,8 +8,6 @@ import (
 	"encoding/hex"
 	"time"
 
-	// Encoding records is most of what a write costs, and of the faster libraries
-	// this is the one that knows omitzero.
 	"github.com/goccy/go-json"
 
 	"github.com/kraal/kraal/orchestrator/api"
@@ -70,13 +68,13 @@ func parseJob(value []byte) storedJob {
 	return storedJob{api.Status(status), frames, record}
 }
 
-func (t table) job(id []byte) (storedJob, error) {
+func (t *table) job(id []byte) (storedJob, error) {
 	value, err := t.get(jobKey(id))
 	return parseJob(value), err
 }
 
 // record returns nil if there is no such job.
-func (t table) record(id []byte) (*api.Record, error) {
+func (t *table) record(id []byte) (*api.Record, error) {
 	stored, err := t.job(id)
 	if err != nil {
 		return nil, err
@@ -118,7 +116,7 @@ func (t Tally) String() string { return hex.EncodeToString(t[:]) }
 // walk visits the jobs that have a tag, newest first, from just before the job
 // with the id before, if that is set, until visit returns false. It reads a page
 // at a time through view, and calls visit outside it.
-func walk(view func(func(table) error) error, tag Tag, before string, visit func(*api.Record) bool) error {
+func walk(view func(func(*table) error) error, tag Tag, before string, visit func(*api.Record) bool) error {
 	prefix := scoped(tagRange, tag, nil)
 	if tag == All {
 		prefix = jobKey(nil)
@@ -129,7 +127,7 @@ func walk(view func(func(table) error) error, tag Tag, before string, visit func
 	}
 	for size := 16; ; size = min(2*size, 1024) {
 		var page []*api.Record
-		err := view(func(t table) error {
+		err := view(func(t *table) error {
 			page = nil
 			return t.descend(prefix, end, func(id, _ []byte) (bool, error) {
 				job, err := t.record(id)

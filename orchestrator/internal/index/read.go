@@ -9,12 +9,12 @@ import (
 
 // Job implements core.Past.
 func (x *Index) Job(id string) (*api.Record, error) {
-	return read(x, func(t table) (*api.Record, error) { return t.record(binaryID(id)) })
+	return read(x, func(t *table) (*api.Record, error) { return t.record(binaryID(id)) })
 }
 
 // JobByKey implements core.Past.
 func (x *Index) JobByKey(agent, key string) (*api.Record, error) {
-	return read(x, func(t table) (*api.Record, error) {
+	return read(x, func(t *table) (*api.Record, error) {
 		id, err := t.get(scoped(keyRange, agent, []byte(key)))
 		if id == nil {
 			return nil, err
@@ -38,7 +38,7 @@ type Trail struct {
 
 // Trail returns where in the log a job's events are.
 func (x *Index) Trail(id string) (Trail, error) {
-	return read(x, func(t table) (Trail, error) {
+	return read(x, func(t *table) (Trail, error) {
 		at, err := t.place()
 		if err != nil {
 			return Trail{}, err
@@ -47,12 +47,12 @@ func (x *Index) Trail(id string) (Trail, error) {
 		if err != nil {
 			return Trail{}, err
 		}
-		job, err := t.record(binaryID(id))
+		job, err := stored.decode()
 		return Trail{job, stored.frameNumbers(), at.Head}, err
 	})
 }
 
-func (t table) place() (at place, err error) {
+func (t *table) place() (at place, err error) {
 	value, err := t.get([]byte(placeKey))
 	if value != nil {
 		err = json.Unmarshal(value, &at)
@@ -63,7 +63,7 @@ func (t table) place() (at place, err error) {
 // Tally reads every job, and returns the tally of the finished ones and the frame
 // at which the index stood. It calls begun once later writes can no longer show.
 func (x *Index) Tally(begun func()) (tally Tally, frame uint64, err error) {
-	err = x.view(func(t table) error {
+	err = x.view(func(t *table) error {
 		begun()
 		at, err := t.place()
 		if tally, frame = (Tally{}), at.Head.Frame; err != nil {

@@ -40,7 +40,7 @@ func cellKey(segment uint32, suffix string) []byte {
 }
 
 // add returns the changes that add listings, and counts them in s.
-func (s *suffixes) add(t table, listings []byte) (changes []change, err error) {
+func (s *suffixes) add(t *table, listings []byte) (changes []change, err error) {
 	if len(listings) == 0 {
 		return nil, nil
 	}
@@ -69,7 +69,7 @@ func (s *suffixes) add(t table, listings []byte) (changes []change, err error) {
 func (x *Index) Suffixed(agent, suffix string, limit int) ([]string, error) {
 	digits, owner := strings.ReplaceAll(suffix, "-", ""), agentHash(agent)
 	tail, _ := hex.DecodeString(digits[len(digits)%2:]) // a quick first test; the text decides
-	return read(x, func(t table) (ids []string, err error) {
+	return read(x, func(t *table) (ids []string, err error) {
 		search := func(_, listings []byte) (bool, error) {
 			for listing := range slices.Chunk(listings, listingSize) {
 				id := listing[:idSize]

@@ -2,10 +2,8 @@ package index
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -15,83 +13,68 @@ var errDamaged = errors.New("the index is damaged")
 
 func damaged(cause any) error { return fmt.Errorf("%w: %v", errDamaged, cause) }
 
-// table is a sorted map that notices damage, which bbolt does not. Each entry
-// has a checksum and names the key before its own, so an entry that has changed
-// fails its checksum, and one that has gone missing breaks the chain. The last
-// entry is always lastKey, so that some entry vouches for the absence of any key.
+var errChain = damaged("blocks are missing or out of order")
+
+// table is a sorted map that notices damage, which bbolt does not. A block that
+// has changed fails its checksum, and one that has gone missing breaks the chain
+// of their keys. The last block's is always lastKey, so that some block vouches
+// for the absence of any key.
 type table struct {
 	bucket *bolt.Bucket
 	pages  *pages
+	near   block // the one that get read last
 }
 
 const lastKey = "\xff"
 
-// entry is valid until its transaction ends.
-type entry struct{ prev, key, value []byte }
-
-// stored returns the checksum, the length of what prev shares with key, the
-// length of the rest of prev, that rest, and the value.
-func (e entry) stored() []byte {
-	shared := 0
-	for shared < min(len(e.prev), len(e.key)) && e.prev[shared] == e.key[shared] {
-		shared++
-	}
-	rest := e.prev[shared:]
-	data := make([]byte, crc32.Size, crc32.Size+2*binary.MaxVarintLen16+len(rest)+len(e.value))
-	data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(shared)), uint64(len(rest)))
-	data = append(append(data, rest...), e.value...)
-	binary.BigEndian.PutUint32(data, checksum(e.key, data[crc32.Size:]))
-	return data
-}
-
-func parseEntry(key, data []byte) (entry, error) {
-	if len(key) > bolt.MaxKeySize || len(data) < crc32.Size || binary.BigEndian.Uint32(data) != checksum(key, data[crc32.Size:]) {
-		return entry{}, damaged("an entry is missing or fails its checksum")
-	}
-	data = data[crc32.Size:]
-	shared, n := binary.Uvarint(data)
-	rest, m := binary.Uvarint(data[n:])
-	data = data[n+m:]
-	return entry{slices.Concat(key[:shared], data[:rest]), key, data[rest:]}, nil
-}
-
-func checksum(key, data []byte) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, data)
-}
-
-var errChain = damaged("entries are missing or out of order")
-
-// seek moves c to the first entry at or after key.
-func (t table) seek(c *bolt.Cursor, key []byte) (entry, error) {
+// seek moves c to the block that covers key.
+func (t *table) seek(c *bolt.Cursor, key []byte) (block, error) {
 	t.pages.reach(key)
-	e, err := parseEntry(c.Seek(key))
-	if err == nil && (bytes.Compare(e.prev, key) >= 0 || bytes.Compare(key, e.key) > 0) {
+	b, err := parseBlock(c.Seek(key))
+	if err == nil && !b.covers(key) {
 		err = errChain
 	}
-	return e, err
+	return b, err
 }
 
 // get returns nil if there is no such key.
-func (t table) get(key []byte) ([]byte, error) {
-	e, err := t.seek(t.bucket.Cursor(), key)
-	if err != nil || !bytes.Equal(e.key, key) {
-		return nil, err
+func (t *table) get(key []byte) (_ []byte, err error) {
+	if !t.near.covers(key) {
+		if t.near, err = t.seek(t.bucket.Cursor(), key); err != nil {
+			return nil, err
+		}
 	}
-	return e.value, nil
+	for e := range t.near.entries() {
+		if bytes.Equal(e.key, key) {
+			return e.value, nil
+		}
+	}
+	return nil, nil
 }
 
-// ascend visits the entries with a prefix, from the key prefix+from on, until
-// visit returns false or an error. It gives keys without the prefix.
-func (t table) ascend(prefix, from []byte, visit func(key, value []byte) (bool, error)) error {
-	c := t.bucket.Cursor()
-	e, err := t.seek(c, slices.Concat(prefix, from))
-	for err == nil && bytes.HasPrefix(e.key, prefix) {
-		if more, err := visit(e.key[len(prefix):], e.value); !more || err != nil {
-			return err
+// visitor gets keys without their prefix. It ends a walk with false or an error.
+type visitor func(key, value []byte) (more bool, err error)
+
+// ascend visits the entries with a prefix, from the key prefix+from on.
+func (t *table) ascend(prefix, from []byte, visit visitor) error {
+	c, first := t.bucket.Cursor(), slices.Concat(prefix, from)
+	b, err := t.seek(c, first)
+	for err == nil {
+		for e := range b.entries() {
+			if bytes.Compare(e.key, first) < 0 {
+				continue
+			} else if !bytes.HasPrefix(e.key, prefix) {
+				return nil
+			} else if more, err := visit(e.key[len(prefix):], e.value); !more || err != nil {
+				return err
+			}
 		}
-		prev := e.key
+		prev := b.key
+		if !bytes.HasPrefix(prev, prefix) {
+			return nil
+		}
 		t.pages.reach(prev)
-		if e, err = parseEntry(c.Next()); err == nil && !bytes.Equal(e.prev, prev) {
+		if b, err = parseBlock(c.Next()); err == nil && !bytes.Equal(b.prev, prev) {
 			err = errChain
 		}
 	}
@@ -99,16 +82,27 @@ func (t table) ascend(prefix, from []byte, visit func(key, value []byte) (bool, 
 }
 
 // descend is ascend downwards, from just before the key prefix+before.
-func (t table) descend(prefix, before []byte, visit func(key, value []byte) (bool, error)) error {
-	c := t.bucket.Cursor()
-	e, err := t.seek(c, slices.Concat(prefix, before))
-	for more := true; more && err == nil && bytes.HasPrefix(e.prev, prefix); {
-		want := e.prev
-		t.pages.reach(e.key)
-		if e, err = parseEntry(c.Prev()); err == nil && !bytes.Equal(e.key, want) {
+func (t *table) descend(prefix, before []byte, visit visitor) error {
+	c, end := t.bucket.Cursor(), slices.Concat(prefix, before)
+	b, err := t.seek(c, end)
+	for entries := []entry(nil); err == nil; entries = entries[:0] {
+		for e := range b.entries() {
+			if bytes.HasPrefix(e.key, prefix) && bytes.Compare(e.key, end) < 0 {
+				entries = append(entries, e)
+			}
+		}
+		for _, e := range slices.Backward(entries) {
+			if more, err := visit(e.key[len(prefix):], e.value); !more || err != nil {
+				return err
+			}
+		}
+		want := b.prev
+		if !bytes.HasPrefix(want, prefix) {
+			return nil
+		}
+		t.pages.reach(b.key)
+		if b, err = parseBlock(c.Prev()); err == nil && !bytes.Equal(b.key, want) {
 			err = errChain
-		} else if err == nil {
-			more, err = visit(e.key[len(prefix):], e.value)
 		}
 	}
 	return err
@@ -120,52 +114,65 @@ type change struct {
 	deleted    bool
 }
 
-// apply makes changes, of which those to one key must agree. It sorts them,
-// since bbolt splits a page only at commit, so that keys out of order cost
-// quadratic time; and a run of new keys then needs only one look at what follows.
-func (t table) apply(changes []change) (err error) {
+// apply makes changes, of which those to one key must agree.
+func (t *table) apply(changes []change) error {
 	slices.SortFunc(changes, func(a, b change) int { return bytes.Compare(a.key, b.key) })
 	changes = slices.CompactFunc(changes, func(a, b change) bool { return bytes.Equal(a.key, b.key) })
-	t.bucket.FillPercent = 0.9
-	var next entry // the first at or after the change, with amendments not yet stored
-	for _, c := range changes {
-		if bytes.Compare(c.key, next.key) > 0 {
-			if err = t.put(next); err == nil {
-				next, err = t.seek(t.bucket.Cursor(), c.key)
-			}
-		}
-		switch found := bytes.Equal(c.key, next.key); {
-		case err != nil:
-		case found && c.deleted:
-			next, err = t.remove(next)
-		case found:
-			next.value = c.value
-		case !c.deleted:
-			err = t.put(entry{next.prev, c.key, c.value})
-			next.prev = c.key
-		}
+	t.near = block{}
+	merged := make([]entry, 0, len(changes))
+	for len(changes) > 0 {
+		b, err := t.seek(t.bucket.Cursor(), changes[0].key)
 		if err != nil {
 			return err
 		}
+		merged = merged[:0]
+		takeUpTo := func(key []byte) (changed bool) {
+			for ; len(changes) > 0 && bytes.Compare(changes[0].key, key) <= 0; changes = changes[1:] {
+				c := changes[0]
+				if changed = bytes.Equal(c.key, key); !c.deleted {
+					merged = append(merged, entry{c.key, c.value})
+				}
+			}
+			return changed
+		}
+		for e := range b.entries() {
+			if !takeUpTo(e.key) {
+				merged = append(merged, e)
+			}
+		}
+		takeUpTo(b.key)
+		if err := t.replace(b, merged); err != nil {
+			return err
+		}
 	}
-	return t.put(next)
+	return nil
 }
 
-// put does nothing with the zero entry.
-func (t table) put(e entry) error {
-	if e.key == nil {
-		return nil
+// replace puts as many blocks in b's place as entries need.
+func (t *table) replace(b block, entries []entry) error {
+	if len(entries) == 0 && string(b.key) != lastKey {
+		next, err := t.seek(t.bucket.Cursor(), slices.Concat(b.key, []byte{0}))
+		if err != nil {
+			return err
+		}
+		t.pages.reach(b.key)
+		return errors.Join(t.bucket.Delete(b.key), t.put(b.prev, next.key, slices.Collect(next.entries())))
 	}
-	t.pages.reach(e.key)
-	return t.bucket.Put(e.key, e.stored())
+	prev, left := b.prev, len(entries)
+	for part := range split(entries) {
+		key := b.key
+		if left -= len(part); left > 0 {
+			key = part[len(part)-1].key
+		}
+		if err := t.put(prev, key, part); err != nil {
+			return err
+		}
+		prev = key
+	}
+	return nil
 }
 
-// remove deletes e and returns the next entry, amended but not yet stored.
-func (t table) remove(e entry) (entry, error) {
-	next, err := t.seek(t.bucket.Cursor(), slices.Concat(e.key, []byte{0}))
-	if err != nil {
-		return next, err
-	}
-	next.prev = e.prev
-	return next, t.bucket.Delete(e.key)
+func (t *table) put(prev, key []byte, entries []entry) error {
+	t.pages.reach(key)
+	return t.bucket.Put(key, encodeBlock(prev, key, entries))
 }

@@ -61,7 +61,7 @@ func (x *Index) tagOfVersion(skill, digest string) (Tag, error) {
 			return SkillTag(skill), err
 		}
 	}
-	return read(x, func(t table) (Tag, error) {
+	return read(x, func(t *table) (Tag, error) {
 		prefix := append([]byte{tagRange}, versionTag(skill, digest)...)
 		var first, last []byte // the rest of a digest
 		take := func(rest *[]byte) func(key, _ []byte) (bool, error) {

@@ -36,7 +36,7 @@ func (x *Index) Write(b Batch) error {
 			return damaged("it has been replaced")
 		}
 		w := writer{place: *x.place.Load()}
-		err := f.update(func(t table) error { return w.write(t, b) })
+		err := f.update(func(t *table) error { return w.write(t, b) })
 		if err == nil {
 			x.place.Store(new(w.place))
 		}
@@ -56,7 +56,7 @@ type writer struct {
 	listings                        []byte
 }
 
-func (w *writer) write(t table, b Batch) error {
+func (w *writer) write(t *table, b Batch) error {
 	w.jobs, w.byAgent, w.byStatus = make([]change, 0, len(b.Jobs)), make([]change, 0, len(b.Jobs)), make([]change, 0, len(b.Jobs))
 	w.encoder.buffer.Grow(len(b.Jobs) * smallJob)
 	for _, job := range b.Jobs {
@@ -64,7 +64,10 @@ func (w *writer) write(t table, b Batch) error {
 			return err
 		}
 	}
-	inbox := packNotices(b.Notices)
+	inbox := make([]change, len(b.Notices))
+	for i, notice := range b.Notices {
+		inbox[i] = notice.change()
+	}
 	listed, err := w.add(t, w.listings)
 	if err != nil {
 		return err
@@ -86,7 +89,7 @@ func (w *writer) write(t table, b Batch) error {
 	return nil
 }
 
-func (w *writer) addJob(t table, job Changed) (err error) {
+func (w *writer) addJob(t *table, job Changed) (err error) {
 	id := binaryID(job.ID)
 	if id == nil {
 		return fmt.Errorf("event %d gives a job the id %.64q", job.Seq, job.ID)

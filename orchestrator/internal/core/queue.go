@@ -1,9 +1,7 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 
 	"github.com/google/btree"
 
@@ -19,8 +17,8 @@ const degree = 16 // of every B-tree here
 // waits at that key's gate, which offers only the first job for each sort of
 // worker, and only while there is room for it.
 type queue struct {
-	offers *btree.BTreeG[place]
-	gated  *btree.BTreeG[place]
+	offers lines
+	gated  lines
 	gates  map[pair]*gate
 
 	rotation *btree.BTreeG[turn] // the agents with offers
@@ -29,41 +27,48 @@ type queue struct {
 	running  counts // by agent
 }
 
-// place is a job's place in a line. A line is an agent's jobs of one kind for
-// one platform, or those at one gate that the same workers can run.
+// line names an agent's jobs of one kind for one platform, or those at one gate
+// that the same workers can run.
+type line struct{ agent, name, platform string }
+
+// place is a job's place in a line.
 type place struct {
-	line
 	priority int
 	seq      uint64
 	job      *api.Record
-}
-
-type line struct{ agent, name, platform string }
-
-func placeOf(job *api.Record, name, platform string) place {
-	return place{line{job.Agent, name, platform}, job.Priority, job.Seq, job}
-}
-
-func (a place) before(b place) bool {
-	if a.line != b.line {
-		return cmp.Or(cmp.Compare(a.agent, b.agent), cmp.Compare(a.name, b.name), cmp.Compare(a.platform, b.platform)) < 0
-	}
-	return a.outranks(b)
 }
 
 func (a place) outranks(b place) bool {
 	return a.priority > b.priority || a.priority == b.priority && a.seq < b.seq
 }
 
+// lines holds none that is empty.
+type lines struct {
+	places map[line]*btree.BTreeG[place]
+	spare  *btree.FreeListG[place]
+}
+
+func newLines() lines {
+	return lines{map[line]*btree.BTreeG[place]{}, btree.NewFreeListG[place](btree.DefaultFreeListSize)}
+}
+
 // front returns the first place in a line; its job is nil if the line is empty.
-func front(places *btree.BTreeG[place], l line) (first place) {
-	places.AscendGreaterOrEqual(place{line: l, priority: math.MaxInt}, func(p place) bool {
-		if p.line == l {
-			first = p
-		}
-		return false
-	})
+func (ls lines) front(l line) (first place) {
+	if places := ls.places[l]; places != nil {
+		first, _ = places.Min()
+	}
 	return first
+}
+
+func (ls lines) change(l line, job *api.Record, sign int) {
+	places := ls.places[l]
+	if places == nil {
+		places = btree.NewWithFreeListG(degree, place.outranks, ls.spare)
+		ls.places[l] = places
+	}
+	if toggle(places, place{job.Priority, job.Seq, job}, sign); places.Len() == 0 {
+		delete(ls.places, l)
+	}
 }
 
 type gate struct {
@@ -80,7 +85,7 @@ func (a turn) before(b turn) bool { return a.last < b.last || a.last == b.last &
 
 func newQueue(turns map[string]uint64) *queue {
 	return &queue{
-		offers: btree.NewG(degree, place.before), gated: btree.NewG(degree, place.before), gates: map[pair]*gate{},
+		offers: newLines(), gated: newLines(), gates: map[pair]*gate{},
 		rotation: btree.NewG(degree, turn.before), turns: turns, offered: counts{}, running: counts{},
 	}
 }
@@ -94,7 +99,7 @@ func (q *queue) next(kinds []string, platform string, rules Rules) *api.Record {
 		}
 		for _, kind := range kinds {
 			for _, platform := range []string{"", platform} {
-				if p := front(q.offers, line{t.agent, kind, platform}); p.job != nil && (best.job == nil || p.outranks(best)) {
+				if p := q.offers.front(line{t.agent, kind, platform}); p.job != nil && (best.job == nil || p.outranks(best)) {
 					best = p
 				}
 			}
@@ -138,17 +143,17 @@ func (q *queue) changeGate(job *api.Record, sign int) {
 	if job.Status == api.Running {
 		g.running += sign
 	} else {
-		p := placeOf(job, job.ConcurrencyKey, fmt.Sprint(job.Kind, job.Platforms))
-		toggle(q.gated, p, sign)
-		if _, known := g.offers[p.line]; !known {
-			g.offers[p.line] = nil
+		l := line{job.Agent, job.ConcurrencyKey, fmt.Sprint(job.Kind, job.Platforms)}
+		q.gated.change(l, job, sign)
+		if _, known := g.offers[l]; !known {
+			g.offers[l] = nil
 		}
 	}
 	for l, offer := range g.offers {
 		if offer != nil {
 			q.changeOffer(offer, -1)
 		}
-		switch first := front(q.gated, l).job; {
+		switch first := q.gated.front(l).job; {
 		case first == nil:
 			delete(g.offers, l)
 		case g.running < first.ConcurrencyLimit:
@@ -165,10 +170,10 @@ func (q *queue) changeGate(job *api.Record, sign int) {
 
 func (q *queue) changeOffer(job *api.Record, sign int) {
 	if len(job.Platforms) == 0 {
-		toggle(q.offers, placeOf(job, job.Kind, ""), sign)
+		q.offers.change(line{job.Agent, job.Kind, ""}, job, sign)
 	}
 	for _, platform := range job.Platforms {
-		toggle(q.offers, placeOf(job, job.Kind, platform), sign)
+		q.offers.change(line{job.Agent, job.Kind, platform}, job, sign)
 	}
 	if n := q.offered.add(job.Agent, sign); n == 0 || n == sign {
 		toggle(q.rotation, turn{q.turns[job.Agent], job.Agent}, sign)

@@ -83,11 +83,19 @@ func (p *Projection) write(b *batch) error {
 	defer p.mu.Unlock()
 	u := &p.unsaved
 	u.frame, u.library = b.Head.Frame, b.librarySeq
-	u.changes, u.notices = slices.Clone(u.changes[b.changes:]), slices.Clone(u.notices[len(b.Notices):])
+	u.changes, u.notices = drop(u.changes, b.changes), drop(u.notices, len(b.Notices))
 	for _, job := range b.Jobs {
 		p.state.Forget(job.Record)
 	}
 	return nil
+}
+
+// drop removes a list's first n items. It keeps their room only while more are coming.
+func drop[T any](list []T, n int) []T {
+	if n == len(list) {
+		return nil
+	}
+	return slices.Delete(list, 0, n)
 }
 
 // latest returns each changed job once, in the order of their first changes.

@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// readAhead bounds the frames that a reader holds before it has visited them.
-	readAhead = 8 << 20
-	endless   = math.MaxUint64
+	// readAhead bounds the bytes that a reader holds before it has visited them. To such a
+	// bound nats.go gives a queue of a million places, so a follower, which stays, counts frames.
+	readAhead, followAhead = 8 << 20, 32
+	endless                = math.MaxUint64
 	// stall is how long a reader waits for a frame before asking whether it will come.
 	stall = time.Second
 	// few frames are fetched sooner than a consumer is made.
@@ -70,7 +71,11 @@ func (r *reader) subscribe(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(readAhead))
+	var window jetstream.PullMessagesOpt = jetstream.PullMaxBytes(readAhead)
+	if r.end == endless {
+		window = jetstream.PullMaxMessages(followAhead)
+	}
+	messages, err := consumer.Messages(window)
 	if err != nil {
 		return
 	}

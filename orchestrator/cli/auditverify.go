@@ -63,7 +63,7 @@ func (a *app) verifyLog(ctx context.Context, against []string, keyFile string, c
 	if err != nil {
 		return audit.Verdict{}, err
 	}
-	tuneCollector()
+	tuneCollector(replayHeadroom)
 	progress, done := a.progress()
 	defer done()
 	options := []audit.Option{audit.Against(seals...), audit.WithProgress(progress)}

@@ -9,15 +9,17 @@ import (
 )
 
 // A busy server holds little but allocates fast, so at Go's default pace it
-// spends a seventh of its time collecting. Between these sizes of live heap it
-// may grow by the larger before each collection. Below them it is idle, and
-// above them the default gives it more than that.
-const idleHeap, busyHeadroom = 10 << 20, 64 << 20
+// spends a fifth of its time collecting. Unless its live heap is an idle one's, it
+// may grow by busyPercent before each collection, up to a headroom.
+const (
+	idleHeap, busyPercent          = 6 << 20, 400
+	serverHeadroom, replayHeadroom = 192 << 20, 64 << 20
+)
 
 // tuneRuntime fits Go's runtime to a server, except where the operator has. It
 // is for our own process, not for that of a program that embeds a node.
 func tuneRuntime() {
-	tuneCollector()
+	tuneCollector(serverHeadroom)
 	go shrinkWhenIdle()
 	// A thread in fsync keeps its processor for a while. With only two, the log's
 	// and the index's can leave none to read the network.
@@ -27,9 +29,9 @@ func tuneRuntime() {
 }
 
 // tuneCollector is also for a command that replays the log.
-func tuneCollector() {
+func tuneCollector(headroom uint64) {
 	if os.Getenv("GOGC") == "" {
-		paceCollector()
+		paceCollector(headroom)
 	}
 }
 
@@ -55,13 +57,13 @@ func shrinkWhenIdle() {
 }
 
 // paceCollector sets the collector's pace now and after each collection.
-func paceCollector() {
+func paceCollector(headroom uint64) {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
 	percent := 100
-	if live := sample[0].Value.Uint64(); idleHeap < live && live < busyHeadroom {
-		percent = int(100 * busyHeadroom / live)
+	if live := sample[0].Value.Uint64(); idleHeap < live && live < headroom {
+		percent = min(busyPercent, int(100*headroom/live))
 	}
 	debug.SetGCPercent(percent)
-	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector(headroom) }, struct{}{})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	// It gives the same lines as encoding/json, in half the time.
 	"github.com/goccy/go-json"
 
 	"github.com/kraal/kraal/internal/problem"

@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"slices"
 
-	// It decodes several times as fast as encoding/json.
-	"github.com/segmentio/encoding/json"
+	"github.com/goccy/go-json"
+	jsonv2 "github.com/goccy/go-json/v2"
 )
 
 // Family is a group of event types that share a subject, so that a reader can
@@ -17,7 +17,8 @@ type Family string
 
 // Schema knows the payload and the family of every type of event.
 type Schema struct {
-	kinds map[string]kind
+	kinds   map[string]kind
+	exactly json.Options // names must match, so that other readers of a line see the same event
 }
 
 type kind struct {
@@ -27,7 +28,7 @@ type kind struct {
 
 // NewSchema returns the schema of the given payloads, one example of each type.
 func NewSchema(families map[Family][]Payload) *Schema {
-	s := &Schema{kinds: map[string]kind{}}
+	s := &Schema{map[string]kind{}, jsonv2.JoinOptions(json.DefaultOptionsV1(), jsonv2.MatchCaseInsensitiveNames(false))}
 	for family, payloads := range families {
 		for _, p := range payloads {
 			s.kinds[p.EventType()] = kind{family, reflect.TypeOf(p).Elem()}
@@ -61,9 +62,8 @@ func (s *Schema) decode(line []byte, e *Event) (Family, error) {
 		return "", fmt.Errorf("unknown type %.40q", name)
 	}
 	e.Data = reflect.New(k.payload).Interface().(Payload)
-	// Names match exactly, so that other readers of the line see the same event.
-	rest, err := json.Parse(line, e, json.DontMatchCaseInsensitiveStructFields)
-	if err == nil && (len(rest) > 0 || e.Type != string(name) || e.Data == nil) {
+	err := jsonv2.Unmarshal(line, e, s.exactly)
+	if err == nil && (e.Type != string(name) || e.Data == nil) {
 		err = fmt.Errorf("not a well-formed %s event", name)
 	}
 	return k.family, err

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	fastjson "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
-	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"

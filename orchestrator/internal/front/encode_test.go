@@ -60,8 +60,8 @@ func fill(r *rand.Rand, v reflect.Value, depth int) {
 	}
 }
 
-// The log, the index and replies over NATS are written by a faster encoder than the standard one.
-func TestTheFastEncoderAgreesWithTheStandardOne(t *testing.T) {
+// The log, the index, requests and replies go through a faster library than the standard one.
+func TestTheFastJSONAgreesWithTheStandard(t *testing.T) {
 	r, schema := rand.New(rand.NewPCG(1, 2)), api.NewSchema()
 	random := func(of reflect.Type) reflect.Value {
 		v := reflect.New(of)
@@ -72,15 +72,32 @@ func TestTheFastEncoderAgreesWithTheStandardOne(t *testing.T) {
 	for range 50 {
 		var values []any
 		for _, op := range operations {
-			values = append(values, random(op.Response).Elem().Interface())
+			values = append(values, random(op.Request).Interface(), random(op.Response).Interface())
 		}
 		for _, name := range schema.Types() {
 			values = append(values, &events.Event{Type: name, Data: random(schema.Payload(name)).Interface().(events.Payload)})
 		}
 		for _, v := range values {
-			if fast, standard := must(fastjson.Marshal(v))(t), must(json.Marshal(v))(t); string(fast) != string(standard) {
-				t.Fatalf("a %T gives\n%s\nand not\n%s", v, fast, standard)
+			line := must(json.Marshal(v))(t)
+			if fast := must(fastjson.Marshal(v))(t); string(fast) != string(line) {
+				t.Fatalf("a %T gives\n%s\nand not\n%s", v, fast, line)
+			}
+			fast, standard := blank(v), blank(v)
+			err := fastjson.Unmarshal(line, fast)
+			if e, is := fast.(*events.Event); is {
+				*e, err = schema.Decode(line)
+			}
+			if want := json.Unmarshal(line, standard); (err == nil) != (want == nil) || err == nil && !reflect.DeepEqual(fast, standard) {
+				t.Fatalf("%s is read as\n%+v, %v\nand not\n%+v, %v", line, fast, err, standard, want)
 			}
 		}
 	}
+}
+
+// blank returns a pointer to the zero value of what v points to, ready to be decoded into.
+func blank(v any) any {
+	if e, is := v.(*events.Event); is {
+		return &events.Event{Data: blank(e.Data).(events.Payload)}
+	}
+	return reflect.New(reflect.TypeOf(v).Elem()).Interface()
 }

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"sync"
 
-	fastjson "github.com/goccy/go-json"
+	"github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -71,11 +71,11 @@ func (f *NATS) answer(msg *nats.Msg) {
 	if piece, ok := response.(api.Piece); ok && msg.Header.Get(api.RawHeader) != "" {
 		body = piece.Data
 	} else if err == nil {
-		body, err = fastjson.Marshal(response)
+		body, err = json.Marshal(response)
 	}
 	var header nats.Header
 	if refusal := problem.From(err); refusal != nil {
-		body, _ = fastjson.Marshal(refusal) // three strings cannot fail
+		body, _ = json.Marshal(refusal) // three strings cannot fail
 		header = nats.Header{api.ErrorHeader: {string(refusal.Code)}}
 	}
 	// A reply that is lost is asked for again, so errors need no handling.

@@ -7,13 +7,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/goccy/go-json"
 
 	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"

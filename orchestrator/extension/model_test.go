@@ -3,6 +3,7 @@ package extension_test
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -83,6 +84,15 @@ func TestAnUnknownStopIsNoAnswer(t *testing.T) {
 		if _, reply, err := converse(t, "openai", "", modeltest.Reply{Status: 200, Text: body}); err != nil || reply.Stop != extension.CutShort {
 			t.Errorf("%s: got %v, %v", reason, reply.Stop, err)
 		}
+	}
+}
+
+func TestCompatibleServersMayBendTheProtocol(t *testing.T) {
+	const body = `{"usage": null, "choices": [{"finish_reason": null, "message": {"content": null, "refusal": null,
+		"tool_calls": [{"id": 7, "function": {"name": "add", "arguments": {"a":1}}}]}}]}`
+	_, reply, err := converse(t, "openai", "", modeltest.Reply{Status: 200, Text: body})
+	if want := []extension.Call{{ID: "7", Tool: "add", Args: `{"a":1}`}}; err != nil || reply.Text != "" || reply.Stop != extension.Complete || !slices.Equal(reply.Calls, want) {
+		t.Errorf("got %+v, %v", reply, err)
 	}
 }
 

@@ -2,28 +2,41 @@ package openai
 
 import (
 	"context"
-	"net/http"
-
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/responses"
 
 	"github.com/kraal/kraal/orchestrator/extension"
 )
+
+// searched is as much of a response as tells of a search.
+type searched struct {
+	Output []struct {
+		Type   string `json:"type"`
+		Status string `json:"status"`
+		Action struct {
+			Sources []struct {
+				URL string `json:"url"`
+			} `json:"sources"`
+		} `json:"action"`
+	} `json:"output"`
+	Usage struct {
+		Input   int64        `json:"input_tokens"`
+		Details inputDetails `json:"input_tokens_details"`
+		Output  int64        `json:"output_tokens"`
+	} `json:"usage"`
+}
 
 // SearchWeb uses the Responses protocol, since Chat Completions searches only
 // with models that are made for nothing else. It returns the pages that the
 // search itself lists, never an address that the model wrote.
 func (m *model) SearchWeb(ctx context.Context, query string) (pages []extension.Page, _ extension.Reply, _ error) {
-	var response *http.Response
-	found, err := m.responses.New(ctx, responses.ResponseNewParams{
-		Model: m.name, Store: sdk.Bool(false), MaxToolCalls: sdk.Int(1),
-		Input:   responses.ResponseNewParamsInputUnion{OfString: sdk.String("Search the web once for this, then say only \"done\": " + query)},
-		Tools:   []responses.ToolUnionParam{responses.ToolParamOfWebSearch(responses.WebSearchToolTypeWebSearch)},
-		Include: []responses.ResponseIncludable{responses.ResponseIncludableWebSearchCallActionSources},
-	}, option.WithResponseInto(&response))
+	var found searched
+	err := m.post(ctx, "responses", object{
+		"model": m.Model, "store": false, "max_tool_calls": 1,
+		"input":   "Search the web once for this, then say only \"done\": " + query,
+		"tools":   []object{{"type": "web_search"}},
+		"include": []string{"web_search_call.action.sources"},
+	}, &found)
 	if err != nil {
-		return nil, extension.Reply{}, classify(err, response)
+		return nil, extension.Reply{}, err
 	}
 	err = extension.ErrNoSearch
 	for _, item := range found.Output {
@@ -31,12 +44,12 @@ func (m *model) SearchWeb(ctx context.Context, query string) (pages []extension.
 			continue
 		}
 		err = nil
-		for _, source := range item.AsWebSearchCall().Action.Sources {
+		for _, source := range item.Action.Sources {
 			if source.URL != "" {
 				pages = append(pages, extension.Page{URL: source.URL})
 			}
 		}
 	}
-	cached := found.Usage.InputTokensDetails.CachedTokens
-	return pages, extension.Reply{Input: found.Usage.InputTokens - cached, Cached: cached, Output: found.Usage.OutputTokens}, err
+	usage := found.Usage
+	return pages, extension.Reply{Input: usage.Input - usage.Details.Cached, Cached: usage.Details.Cached, Output: usage.Output}, err
 }

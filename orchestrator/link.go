@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	fastjson "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 
 	"github.com/kraal/kraal/internal/problem"
@@ -27,38 +26,6 @@ const (
 	// patience is how long a call goes on resending.
 	patience = 2 * time.Minute
 )
-
-// Call carries out one operation. If it fails with anything but a refusal from
-// the server, a change that it asked for may or may not have been made.
-func Call[Req, Resp any](ctx context.Context, c *Client, op api.Op[Req, Resp], request Req) (response Resp, err error) {
-	body, err := encode(request)
-	if err != nil {
-		return response, err
-	}
-	return invoke(ctx, c, op, body)
-}
-
-func encode(request any) (json.RawMessage, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return nil, problem.New(problem.Invalid, "the request cannot be written as JSON: %v", err).WithHint("pass only values that JSON can hold")
-	}
-	return body, nil
-}
-
-func invoke[Req, Resp any](ctx context.Context, c *Client, op api.Op[Req, Resp], body json.RawMessage) (response Resp, err error) {
-	reply, err := c.Invoke(ctx, op.Name, body)
-	if err == nil {
-		err = fastjson.Unmarshal(reply, &response)
-	}
-	return response, err
-}
-
-// Invoke is Call for an operation given by name. It is an api.Invoker.
-func (c *Client) Invoke(ctx context.Context, op string, request json.RawMessage) (json.RawMessage, error) {
-	// What a standby forwards may be a new job without an id, which a resend would double.
-	return c.request(ctx, &nats.Msg{Subject: c.caller.Subject(op), Header: c.header(ctx), Data: request}, op != api.Forward.Name)
-}
 
 // link is request and reply over NATS, with resends and replies of any length.
 type link struct {

@@ -39,15 +39,6 @@ func (a *Access) apply(e events.Event) bool {
 	return true
 }
 
-// with sets a key in a map that may be nil.
-func with[V any](m map[string]V, key string, value V) map[string]V {
-	if m == nil {
-		m = map[string]V{}
-	}
-	m[key] = value
-	return m
-}
-
 // Note records a change that no state can contradict.
 type Note struct{ events.Payload }
 

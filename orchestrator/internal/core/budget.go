@@ -23,10 +23,7 @@ func (l *Ledger) spentOn(agent string, at time.Time) api.Usage {
 }
 
 func (l *Ledger) charge(agent string, usage api.Usage, at time.Time) {
-	if l.Days == nil {
-		l.Days = map[string]Day{}
-	}
-	l.Days[agent] = Day{at.UTC().Format(time.DateOnly), l.spentOn(agent, at).Plus(usage)}
+	l.Days = with(l.Days, agent, Day{at.UTC().Format(time.DateOnly), l.spentOn(agent, at).Plus(usage)})
 }
 
 func (d *decider) today(agent string) api.Usage { return d.spentOn(agent, d.now) }

@@ -20,10 +20,8 @@ func (d *decider) delegate(delegation *api.Delegation) error {
 	share := parent.Talk.Budget.Share(parent.Talk.Usage, n)
 	var ids []string
 	for _, child := range delegation.Children {
-		if taken, err := d.State.Job(child.ID); err != nil {
+		if err := d.unused(child.ID); err != nil {
 			return err
-		} else if taken != nil {
-			return problem.New(problem.Conflict, "the id %s is taken", child.ID)
 		}
 		// It has no checks, which are about the whole job's result.
 		spec := api.Spec{

@@ -25,13 +25,6 @@ type Dreams struct {
 	At      time.Time          `json:"at,omitzero"`
 }
 
-func (l *Ledger) putDreams(agent string, dreams Dreams) {
-	if l.Dreams == nil {
-		l.Dreams = map[string]Dreams{}
-	}
-	l.Dreams[agent] = dreams
-}
-
 // noteSignal remembers a job that has just ended, if it used a skill and had a
 // failed call or a person's message. A steps job's messages only answer its steps.
 func (l *Ledger) noteSignal(job *api.Record) {
@@ -50,7 +43,7 @@ func (l *Ledger) noteSignal(job *api.Record) {
 	}
 	dreams.Signals = append(others[max(0, len(others)+1-signalsKept):],
 		library.Evidence{Job: job.ID, Ended: job.FinishedAt, Skills: slices.Sorted(maps.Keys(job.Pins)), Human: human})
-	l.putDreams(job.Agent, dreams)
+	l.Dreams = with(l.Dreams, job.Agent, dreams)
 }
 
 func (l *Ledger) noteDream(job *api.Record) {
@@ -58,7 +51,7 @@ func (l *Ledger) noteDream(job *api.Record) {
 	if dreams.Job, dreams.At = job.ID, job.CreatedAt; job.Charter.Reflects {
 		dreams.Fresh = 0
 	}
-	l.putDreams(job.Agent, dreams)
+	l.Dreams = with(l.Dreams, job.Agent, dreams)
 }
 
 // Signals returns an agent's evidence that is still recent, oldest first.
@@ -88,10 +81,8 @@ func (c Dream) decide(d *decider) error {
 		return problem.New(problem.Conflict, "the agent %s has nothing to reflect on, and no lesson to review", c.Agent).
 			WithHint("dreaming learns from the last 30 days' jobs in which a skill failed or a person stepped in")
 	}
-	if taken, err := d.State.Job(c.ID); err != nil {
+	if err := d.unused(c.ID); err != nil {
 		return err
-	} else if taken != nil {
-		return problem.New(problem.Conflict, "the id %s is taken", c.ID).WithHint("make a new UUIDv7 for each request")
 	}
 	d.create(c.ID, &api.JobCreated{Spec: api.Spec{
 		Agent: c.Agent, Kind: api.KindDream, Title: "Reflect on recent jobs, and review lessons", Charter: &api.Charter{Reflects: reflects},

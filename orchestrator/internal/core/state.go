@@ -251,3 +251,12 @@ func (s sets) remove(key, member string) {
 		delete(s, key)
 	}
 }
+
+// with sets a key in a map that may be nil.
+func with[V any](m map[string]V, key string, value V) map[string]V {
+	if m == nil {
+		m = map[string]V{}
+	}
+	m[key] = value
+	return m
+}

@@ -2,12 +2,10 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/kraal/kraal/internal/problem"
-	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
@@ -76,7 +74,7 @@ func (c Submit) earlier(d *decider) (*api.Record, error) {
 	case err != nil:
 		return nil, err
 	case job != nil && job.Agent != c.Spec.Agent:
-		return nil, problem.New(problem.Conflict, "the id %s is taken", c.ID).WithHint("make a new UUIDv7 for each request")
+		return nil, taken(c.ID)
 	case job != nil || c.Spec.Key == "":
 		return job, nil
 	}
@@ -86,6 +84,19 @@ func (c Submit) earlier(d *decider) (*api.Record, error) {
 			WithHint("use a new key for a new request")
 	}
 	return job, err
+}
+
+// unused refuses the id of a job that exists.
+func (d *decider) unused(id string) error {
+	job, err := d.State.Job(id)
+	if err == nil && job != nil {
+		return taken(id)
+	}
+	return err
+}
+
+func taken(id string) error {
+	return problem.New(problem.Conflict, "the id %s is taken", id).WithHint("make a new UUIDv7 for each request")
 }
 
 // room refuses one more unfinished job when there are too many.
@@ -121,92 +132,6 @@ func (d *decider) blockers(agent string, after []string) (unfinished []string, d
 		return nil, true, nil
 	}
 	return unfinished, false, nil
-}
-
-// admit completes a spec from the library, or says which rule bars it.
-func admit(lib *library.State, spec api.Spec) (api.Spec, error) {
-	if err := admitModel(lib, &spec); err != nil {
-		return spec, err
-	}
-	if spec.Kind == api.KindSteps {
-		spec.MaxAttempts = cmp.Or(spec.MaxAttempts, 1)
-	}
-	spec.MaxAttempts = cmp.Or(spec.MaxAttempts, defaultHandlerAttempts)
-	if spec.ConcurrencyKey != "" {
-		spec.ConcurrencyLimit = cmp.Or(spec.ConcurrencyLimit, 1)
-	}
-	spec.Plan = slices.Clone(spec.Plan)
-	if spec.Template.Plugin != "" {
-		if err := admitTemplate(lib, &spec); err != nil {
-			return spec, err
-		}
-	}
-	for i, names := range spec.Plan {
-		spec.Plan[i] = nil
-		for _, name := range names {
-			version, err := admitSkill(lib, &spec, name, "")
-			if err == nil {
-				spec.Platforms, err = narrow(spec.Platforms, version)
-			}
-			if err != nil && len(spec.Plan) > 1 {
-				return spec, fmt.Errorf("step %d: %w", i+1, err)
-			} else if err != nil {
-				return spec, err
-			}
-			spec.Plan[i] = append(spec.Plan[i], version.Name)
-		}
-	}
-	return spec, nil
-}
-
-func admitTemplate(lib *library.State, spec *api.Spec) error {
-	template, err := lib.Template(spec.Agent, spec.Template.Plugin)
-	if err != nil {
-		return err
-	}
-	if spec.Origin.Job == "" {
-		spec.Template = api.Template{Plugin: template.Plugin, Digest: template.Digest, Pack: template.Pack}
-	}
-	if spec.Kind == api.KindModel {
-		return admitGates(lib, spec, template.Checks)
-	} else if spec.Kind != api.KindSteps || spec.Origin.Fork {
-		return nil
-	}
-	spec.Workflow, spec.Checks = template.Checks, len(template.Checks)
-	if len(spec.Plan) == 0 {
-		if len(template.Steps) == 0 {
-			return problem.New(problem.Invalid, "the job has no steps, and the plugin %s has no workflow.yaml to supply them", template.Plugin).
-				WithHint("give the job steps, or a --skill and --script")
-		}
-		spec.Workflow = slices.Concat(template.Steps, template.Checks)
-	}
-	for _, step := range spec.Workflow {
-		spec.Plan = append(spec.Plan, step.SkillNames())
-	}
-	return nil
-}
-
-// admitSkill returns the version of a skill that a job may use now.
-func admitSkill(lib *library.State, spec *api.Spec, name, pinned string) (*library.Version, error) {
-	if spec.Draft != nil && spec.Draft.Name == name {
-		return spec.Draft, nil
-	}
-	return lib.Admit(spec.Agent, name, pinned)
-}
-
-// narrow keeps those of a job's platforms on which a skill runs too.
-func narrow(platforms []string, skill *library.Version) ([]string, error) {
-	if len(platforms) == 0 {
-		return skill.Platforms, nil
-	}
-	shared := slices.DeleteFunc(slices.Clone(platforms), func(p string) bool {
-		return len(skill.Platforms) > 0 && !slices.Contains(skill.Platforms, p)
-	})
-	if len(shared) == 0 {
-		return nil, problem.New(problem.Invalid, "the skill %s needs one of %v, and earlier steps one of %v", skill.Name, skill.Platforms, platforms).
-			WithHint("split the job in two, and join them with after")
-	}
-	return shared, nil
 }
 
 // unusable says why nothing can go on from a job, if that is so.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
-	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
@@ -18,52 +17,6 @@ const (
 	outageDoubling = 8
 	longestPause   = time.Hour // however long the service asks for
 )
-
-// admitModel makes spec a model's job, if it has a task, no steps of its own,
-// and a profile or an agent with one.
-func admitModel(lib *library.State, spec *api.Spec) error {
-	if spec.Kind == api.KindSteps && len(spec.Plan) == 0 && !spec.Origin.Fork && spec.Task != (events.Spill[string]{}) {
-		if spec.Model = cmp.Or(spec.Model, lib.Profile(spec.Agent).Model); spec.Model != "" {
-			spec.Kind = api.KindModel
-		} else if spec.Template.Plugin == "" {
-			return problem.New(problem.Invalid, "the job has nothing to run its task").
-				WithHint("give it --model, steps or a --template, or run `kraal agent set --model`")
-		}
-	}
-	switch {
-	case spec.Kind == api.KindDream:
-		return problem.New(problem.Invalid, "only Kraal makes jobs of the kind %q", spec.Kind).WithHint("`kraal lesson dream` starts one")
-	case spec.Kind != api.KindModel:
-		return nil
-	}
-	if spec.Model = cmp.Or(spec.Model, lib.Profile(spec.Agent).Model); spec.Model == "" || spec.Task == (events.Spill[string]{}) {
-		return problem.New(problem.Invalid, "a model's job needs a task and a model").WithHint("give it both, and leave the kind out")
-	}
-	spec.Budget = spec.Budget.Or(api.Budget{Turns: 200, Tokens: 2_000_000, Time: api.Duration(2 * time.Hour)})
-	spec.Charter = &api.Charter{}
-	return nil
-}
-
-// admitGates refuses a job whose checks could not run, before it spends a token.
-func admitGates(lib *library.State, spec *api.Spec, checks []api.Step) error {
-	spec.Charter.Gates = checks
-	for _, check := range checks {
-		if check.Script == "" { // a command would run what the model can overwrite
-			return problem.New(problem.Invalid, "a check of the plugin %s is a command or a question, which a model's job cannot have", spec.Template.Plugin).
-				WithHint("make it a skill's script")
-		}
-		for _, name := range check.SkillNames() {
-			version, err := lib.Admit(spec.Agent, name, "")
-			if err == nil {
-				spec.Platforms, err = narrow(spec.Platforms, version)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
 
 // Turn records a worker's news of a conversation, and decides whether it goes on.
 type Turn struct {

@@ -52,13 +52,18 @@ func (k *kraalQueue) join(ctx context.Context, t *trial, options orchestrator.Op
 		_, err := load.AddPath(ctx, k.client.Library(), t.plugin(), load.Options{})
 		return err
 	}
+	handle(ctx, t, k, "empty", func(context.Context, *worker.Job, jobArgs) (any, error) { return nil, nil })
+	return nil
+}
+
+// handle runs a kind of job in this process until the trial stops.
+func handle[Args any](ctx context.Context, t *trial, k *kraalQueue, kind string, handler func(context.Context, *worker.Job, Args) (any, error)) {
 	handlers := worker.New(k.client, worker.Config{Slots: emptySlots, Dir: t.jobsDir()})
-	worker.Handle(handlers, "empty", func(context.Context, *worker.Job, jobArgs) (any, error) { return nil, nil })
+	worker.Handle(handlers, kind, handler)
 	working, stop := context.WithCancel(ctx)
 	ended := make(chan error, 1)
 	go func() { ended <- handlers.Run(working) }()
 	t.onStop(func() error { stop(); return <-ended })
-	return nil
 }
 
 func (k *kraalQueue) serve(t *trial, slots int, flags ...string) error {
@@ -111,6 +116,10 @@ func (k *kraalQueue) submitBatch(ctx context.Context, from, to int) error {
 	for i := range requests {
 		requests[i] = k.request(from + i)
 	}
+	return k.submitAll(ctx, requests)
+}
+
+func (k *kraalQueue) submitAll(ctx context.Context, requests []api.Request) error {
 	results, err := k.client.SubmitBatch(ctx, requests)
 	if err != nil {
 		return err

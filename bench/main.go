@@ -95,7 +95,11 @@ type result struct {
 
 func compare(ctx context.Context) (err error) {
 	var p plan
-	rows := allRows()
+	rows := slices.DeleteFunc(allRows(), func(r row) bool { return r.peerName == embedded })
+	flag.BoolFunc("cluster", "run the rows that put a cluster beside the embedded server", func(string) error {
+		rows = slices.DeleteFunc(allRows(), func(r row) bool { return r.peerName != embedded })
+		return nil
+	})
 	flag.Func("rows", "run only these `rows`, separated by commas", func(list string) error {
 		rows = nil
 		for name := range strings.SplitSeq(list, ",") {
@@ -131,10 +135,10 @@ func compare(ctx context.Context) (err error) {
 	results := map[string]result{}
 	for _, r := range rows {
 		trials := cmp.Or(*repeats, 3)
-		if r.name == "replay_rate" { // its history takes a minute to make
+		if r.name == "replay_rate" { // each of its trials repeats within itself
 			trials = cmp.Or(*repeats, 1)
 		}
-		if results[r.name], err = measure(ctx, p, r, trials, results); err != nil {
+		if results[r.name], err = measure(ctx, p, r, trials); err != nil {
 			return err
 		}
 	}
@@ -150,15 +154,11 @@ func compare(ctx context.Context) (err error) {
 	return table.Flush()
 }
 
-// measure runs a row's trials. The sides take turns to go first. A cluster's
-// row takes the embedded figure from an earlier row, if that was run.
-func measure(ctx context.Context, p plan, r row, repeats int, earlier map[string]result) (result, error) {
+// measure runs a row's trials. The sides take turns to go first.
+func measure(ctx context.Context, p plan, r row, repeats int) (result, error) {
 	p.Row = r.name
 	figures := map[string][]float64{}
 	sides := []string{"peer", "kraal"}
-	if twin, ran := earlier[strings.TrimPrefix(r.name, "cluster_")]; ran {
-		sides, figures["peer"] = []string{"kraal"}, []float64{twin.Kraal}
-	}
 	for range repeats {
 		for _, p.Side = range sides {
 			got, err := p.spawn(ctx)

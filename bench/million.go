@@ -15,7 +15,6 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/kraal/kraal/library/load"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/worker"
 )
@@ -148,20 +147,12 @@ func buildMixedHistory(ctx context.Context, t *trial, jobs int) error {
 	if err != nil || jobs == 0 {
 		return err
 	}
-	if _, err := load.AddPath(ctx, k.client.Library(), t.plugin(), load.Options{}); err != nil {
-		return err
-	}
-	handlers := worker.New(k.client, worker.Config{Slots: emptySlots, Dir: t.jobsDir()})
-	worker.Handle(handlers, "fail-if", func(_ context.Context, _ *worker.Job, fails bool) (any, error) {
+	handle(ctx, t, k, "fail-if", func(_ context.Context, _ *worker.Job, fails bool) (any, error) {
 		if fails {
 			return nil, worker.Final(errors.New("as asked"))
 		}
 		return nil, nil
 	})
-	working, stop := context.WithCancel(ctx)
-	ended := make(chan error, 1)
-	go func() { ended <- handlers.Run(working) }()
-	t.onStop(func() error { stop(); return <-ended })
 
 	requests := make([]api.Request, batchSize)
 	for from := 0; from < jobs; from += batchSize {
@@ -173,14 +164,8 @@ func buildMixedHistory(ctx context.Context, t *trial, jobs int) error {
 				requests[i].Agent = "early"
 			}
 		}
-		results, err := k.client.SubmitBatch(ctx, requests)
-		if err != nil {
+		if err := k.submitAll(ctx, requests); err != nil {
 			return err
-		}
-		for _, result := range results {
-			if k.newest.Store(&result.ID); result.Error != nil {
-				return result.Error
-			}
 		}
 	}
 	return k.drain(ctx, jobs)

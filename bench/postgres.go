@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -48,28 +47,21 @@ func startPostgres(ctx context.Context, t *trial) (*pgxpool.Pool, error) {
 		return nil, fmt.Errorf("initdb, as user %d in %s: %w\n%s", uid, home, err, out)
 	}
 
-	port, err := freePort()
+	free, err := freeAddresses(1)
 	if err != nil {
 		return nil, err
 	}
-	server := exec.Command(filepath.Join(t.Postgres, "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "",
+	host, port, _ := net.SplitHostPort(free[0])
+	server := exec.Command(filepath.Join(t.Postgres, "postgres"), "-D", "data", "-h", host, "-p", port, "-k", "",
 		"--fsync=on", "--synchronous_commit=on", "--shared_buffers=256MB", "--log_min_messages=panic")
 	server.Dir = home
 	if _, err := t.serve(server, as); err != nil {
 		return nil, err
 	}
-	pool, err := pgxpool.New(ctx, fmt.Sprintf("postgres://bench:%s@127.0.0.1:%d/postgres?sslmode=disable&pool_max_conns=32", password, port))
+	pool, err := pgxpool.New(ctx, fmt.Sprintf("postgres://bench:%s@%s/postgres?sslmode=disable&pool_max_conns=32", password, free[0]))
 	if err != nil {
 		return nil, err
 	}
 	t.onStop(func() error { pool.Close(); return nil })
 	return pool, eventually(ctx, 30*time.Second, func() error { return pool.Ping(ctx) })
-}
-
-func freePort() (int, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return 0, err
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }

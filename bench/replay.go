@@ -42,15 +42,32 @@ func kraalReplay(ctx context.Context, t *trial) (rate float64, err error) {
 				return 0, err
 			}
 		}
-		start := time.Now()
-		verdict, peak, err := runVerify(ctx, t, k.data)
+		var most uint64
+		rate, err = medianRate(func() (int, error) {
+			verdict, peak, err := runVerify(ctx, t, k.data)
+			most = max(most, peak)
+			return int(verdict.Events), err
+		})
 		if err != nil {
 			return 0, err
 		}
-		rate = float64(verdict.Events) / time.Since(start).Seconds()
-		fmt.Fprintf(os.Stderr, "%-14s %-6s %d MB at most, for %d events of %d finished jobs\n", t.Row, t.Side, peak/1e6, verdict.Events, jobs)
+		fmt.Fprintf(os.Stderr, "%-21s %-6s %d MB at most, for %d finished jobs\n", t.Row, t.Side, most/1e6, jobs)
 	}
 	return rate, nil
+}
+
+// medianRate times three passes over one history, which takes far longer to make than to read.
+func medianRate(pass func() (events int, _ error)) (float64, error) {
+	var rates []float64
+	for range 3 {
+		start := time.Now()
+		events, err := pass()
+		if err != nil {
+			return 0, err
+		}
+		rates = append(rates, float64(events)/time.Since(start).Seconds())
+	}
+	return median(rates), nil
 }
 
 // runVerify returns a sound verdict, and the command's peak resident bytes. Those
@@ -120,7 +137,7 @@ func bareReplay(ctx context.Context, t *trial) (float64, error) {
 	if err := read(); err != nil {
 		return 0, err
 	}
-	return t.rate(len(lines), read)
+	return medianRate(func() (int, error) { return len(lines), read() })
 }
 
 // historyLines returns the events of a history as they are stored, and stops its server.

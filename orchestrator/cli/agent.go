@@ -82,3 +82,33 @@ func (a *app) setAgentCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
 	return cmd
 }
+
+func (a *app) webCommands() (grant, revoke *cobra.Command) {
+	var (
+		on  bool
+		web library.Web
+	)
+	change := func(to *library.Web) func(context.Context, []string) error {
+		return func(ctx context.Context, args []string) error {
+			if !on {
+				return usagef("say what, with --web")
+			}
+			return show(ctx, a, api.GrantWeb, library.GrantWeb{Agent: cmp.Or(optional(args, 0), a.viewer()), Web: to}, a.printAgent)
+		}
+	}
+	grant = a.command("grant [NAME]", "Let an agent's models fetch public pages and search the web; replaces the last grant",
+		"kraal agent grant analyst --web --deny '*.example.com'", change(&web))
+	grant.Flags().BoolVar(&on, "web", false, "grant web access")
+	grant.Flags().StringArrayVar(&web.Allow, "allow", nil, "only this `host`, or *.domain (repeatable)")
+	grant.Flags().StringArrayVar(&web.Deny, "deny", nil, "never this `host`, or *.domain (repeatable)")
+	revoke = a.command("revoke [NAME]", "Take web access from an agent", "kraal agent revoke analyst --web", change(nil))
+	revoke.Flags().BoolVar(&on, "web", false, "revoke web access")
+	return grant, revoke
+}
+
+func describeWeb(web *library.Web) string {
+	if web == nil {
+		return ""
+	}
+	return strings.TrimSuffix(cmp.Or(strings.Join(web.Allow, ", "), "every public host")+", but not "+strings.Join(web.Deny, ", "), ", but not ")
+}

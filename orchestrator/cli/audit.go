@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -98,26 +96,4 @@ func parsePeriod(flag, text string) (first, last time.Time, err error) {
 		}
 	}
 	return first, last, usagef("%s takes a time (%s), not %q", flag, timeForms, text)
-}
-
-// progress returns what shows on stderr how a long task goes, and what clears
-// that away. A task that ends within a second shows nothing.
-func (a *app) progress() (show audit.Progress, done func()) {
-	pause, start, end := 5*time.Second, "", "\n"
-	terminal := isTerminal(os.Stderr)
-	if terminal {
-		pause, start, end = 200*time.Millisecond, "\r", "      "
-	}
-	next, shown := time.Now().Add(time.Second), false
-	show = func(task string, done, total uint64) {
-		if now := time.Now(); now.After(next) {
-			next, shown = now.Add(pause), true
-			_, _ = fmt.Fprintf(a.stderr, "%s%s: %d%%%s", start, task, 100*done/total, end)
-		}
-	}
-	return show, func() {
-		if shown && terminal {
-			_, _ = fmt.Fprintf(a.stderr, "\r%30s\r", "")
-		}
-	}
 }

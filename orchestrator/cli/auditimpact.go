@@ -47,7 +47,7 @@ func (a *app) impactCommand() *cobra.Command {
 func (a *app) printImpact(impact audit.Impact) {
 	a.say("%s: %s, used by %s", impact.Name, count(len(impact.Versions), "version"), count(len(impact.Jobs), "job"))
 	section(a, impact.Versions, "VERSION\tINSTALLED\tBY\tFROM\tBLOCKED", func(v library.VersionInfo) []any {
-		return []any{shortDigest(v.Digest), clock(v.Added), v.Actor, v.Source, map[bool]string{true: "yes"}[v.Blocked]}
+		return []any{shortDigest(v.Digest), clock(v.Added), v.Actor, v.Source, yesOrBlank(v.Blocked)}
 	})
 	section(a, impact.Changes, "EVENT\tTIME\tBY\tFOR\tTHEN\tTHROUGH", func(c audit.Change) []any {
 		then := shortDigest(c.Digest) + " off"

@@ -10,14 +10,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/orchestrator/api"
-	"github.com/kraal/kraal/orchestrator/audit"
 	"github.com/kraal/kraal/orchestrator/backup"
 )
 
@@ -31,47 +29,6 @@ func (a *app) sealKeyCommand() *cobra.Command {
 	return a.command("key", "Print the public key that checks seals and bundles", "kraal audit key > kraal.pub", func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ShowSealKey, api.None{}, func(public api.PublicKey) { a.say("%s", public.Key) })
 	})
-}
-
-func (a *app) exportCommand() *cobra.Command {
-	var job, path string
-	cmd := a.command("export", "Write one job's history and files as a bundle that can be checked offline", "kraal audit export --job 3f2a9c1e -o job.tar",
-		func(ctx context.Context, _ []string) error {
-			if job == "" || path == "" {
-				return usagef("kraal audit export needs --job and -o")
-			}
-			client, err := a.connect()
-			if err != nil {
-				return err
-			}
-			file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)))
-			if err != nil {
-				return problem.New(problem.Invalid, "cannot write the bundle: %v", err).WithHint("give -o a file in a folder that exists")
-			}
-			defer func() { _ = file.Cleanup() }() // the failure that leaves it is the one to tell
-			progress, done := a.progress()
-			seal, err := audit.Export(ctx, client, job, file, progress)
-			for tries := 1; problem.Is(err, problem.Conflict) && tries < 5; tries++ { // the job is running
-				if _, err = file.Seek(0, io.SeekStart); err == nil {
-					err = file.Truncate(0)
-				}
-				if err == nil {
-					seal, err = audit.Export(ctx, client, job, file, progress)
-				}
-			}
-			if done(); err != nil {
-				return err
-			}
-			if err := file.CloseAtomicallyReplace(); err != nil {
-				return err
-			}
-			return a.print(map[string]any{"path": path, "job": seal.Bundle.Job, "events": seal.Bundle.Count, "root": seal.Root}, func() {
-				a.say("wrote %s, with the %s of job %s", path, count(seal.Bundle.Count, "event"), api.ShortID(seal.Bundle.Job))
-			})
-		})
-	cmd.Flags().StringVar(&job, "job", "", "the job's `id`")
-	cmd.Flags().StringVarP(&path, "out", "o", "", "the `file` to write")
-	return cmd
 }
 
 // readPublicKey returns the key in a file, or for "" the server's.

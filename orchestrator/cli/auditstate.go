@@ -72,14 +72,6 @@ func (a *app) printState(s audit.State) {
 	section(a, s.Schedules, "SCHEDULE\tAGENT\tCRON\tNEXT", func(c api.Schedule) []any { return []any{c.Name, c.Agent, c.Cron, clock(c.Next)} })
 }
 
-// section prints a table after a blank line, unless it would be empty.
-func section[T any](a *app, items []T, headings string, row func(T) []any) {
-	if len(items) > 0 {
-		a.say("")
-		table(&a.printer, "", headings, row)(items)
-	}
-}
-
 func grantedText(access library.Access) string {
 	return strings.TrimSpace(strings.Join(access.Hosts, " ") + " " + strings.Join(access.Secrets, " "))
 }

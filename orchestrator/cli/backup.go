@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -139,21 +138,4 @@ func (a *app) printRestored(r node.Restored, options node.RestoreOptions) error 
 		return exitFailure
 	}
 	return err
-}
-
-// regularFile is an open file that can be read more than once.
-type regularFile struct {
-	*io.SectionReader
-	io.Closer
-}
-
-func openRegular(path string) (regularFile, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return regularFile{}, err
-	} else if !info.Mode().IsRegular() {
-		return regularFile{}, fmt.Errorf("%s is not a file", path)
-	}
-	file, err := os.Open(path)
-	return regularFile{io.NewSectionReader(file, 0, info.Size()), file}, err
 }

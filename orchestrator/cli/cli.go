@@ -91,9 +91,9 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	section("Jobs", a.runCommand(), a.jobCommand(), a.scheduleCommand())
 	section("The library", a.libraryCommand(), a.skillCommand(), a.pluginCommand(), a.lessonCommand(), a.agentCommand(), a.secretCommand())
-	section("Access", a.accessCommands()...)
-	section("History", append(a.upkeepCommands(), a.auditCommand())...)
-	section("Servers", a.serverCommands()...)
+	section("Access", a.consoleCommand(), a.mcpCommand(), a.tokenCommand(), a.extensionCommand())
+	section("History", a.auditCommand(), a.gcCommand(), a.backupCommand(), a.restoreCommand())
+	section("Servers", a.serveCommand(), a.workerCommand(), a.clusterCommand(), a.shutdownCommand(), a.doctorCommand(), a.versionCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = node.Version(), true, true
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.data, "data", "", "the data `folder` (default $KRAAL_DATA, or kraal in the XDG data folder)")

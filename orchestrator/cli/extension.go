@@ -79,5 +79,3 @@ func (a *app) showExtensionCommand() *cobra.Command {
 		return a.print(all[i], func() { rows(all[i].Settings) })
 	})
 }
-
-func yesOrNo(b bool) string { return cmp.Or(yesOrBlank(b), "no") }

@@ -54,13 +54,6 @@ func (a *app) filesCommand() *cobra.Command {
 	return cmd
 }
 
-func yesOrBlank(b bool) string {
-	if b {
-		return "yes"
-	}
-	return ""
-}
-
 func (a *app) checkoutCommand() *cobra.Command {
 	var (
 		at    uint64

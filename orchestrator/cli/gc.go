@@ -8,10 +8,6 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
-func (a *app) upkeepCommands() []*cobra.Command {
-	return []*cobra.Command{a.gcCommand(), a.backupCommand(), a.restoreCommand()}
-}
-
 func (a *app) gcCommand() *cobra.Command {
 	var (
 		cmd   *cobra.Command

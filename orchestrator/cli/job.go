@@ -3,12 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
@@ -111,51 +112,6 @@ func (a *app) waitCommand() *cobra.Command {
 	})
 }
 
-// outputLine is a line of `job logs --json`.
-type outputLine struct {
-	Step   int    `json:"step"`
-	Stream string `json:"stream"`
-	Text   string `json:"text"`
-}
-
-// outputLines writes each piece of a stream as an outputLine.
-type outputLines struct {
-	*printer
-	step   *int
-	stream string
-}
-
-func (w outputLines) Write(p []byte) (int, error) {
-	return len(p), w.print(outputLine{*w.step, w.stream, string(p)}, nil)
-}
-
-func (a *app) logsCommand() *cobra.Command {
-	var follow bool
-	cmd := a.command("logs ID", "Print all that a job's steps wrote, or its model's trajectory", "kraal job logs 3f2a9c1e --follow", func(ctx context.Context, args []string) error {
-		client, err := a.connect()
-		if err != nil {
-			return err
-		}
-		observer := a.observer()
-		if a.json {
-			step := new(int)
-			observer = orchestrator.Observer{
-				Stdout: wholeRunes(outputLines{&a.printer, step, "stdout"}), Stderr: wholeRunes(outputLines{&a.printer, step, "stderr"}),
-				Began: func(_ api.Job, began api.JobStep) { *step = began.Number },
-			}
-		}
-		trail := &trail{app: a, whole: true}
-		if follow {
-			_, err = trail.follow(ctx, args[0], observer)
-		} else if err = client.Logs(ctx, args[0], observer); err == nil {
-			err = trail.catchUp(ctx, args[0])
-		}
-		return err
-	})
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job finishes or asks something")
-	return cmd
-}
-
 func (a *app) inboxCommand() *cobra.Command {
 	var r api.InboxRequest
 	cmd := a.command("inbox", "List an agent's jobs that ended or asked something, oldest first", "kraal job inbox --agent analyst --cursor 812 --wait",
@@ -177,4 +133,21 @@ func (a *app) inboxCommand() *cobra.Command {
 	cmd.Flags().IntVar(&r.Limit, "limit", 50, "the most notices to list")
 	cmd.Flags().BoolVar(&r.Wait, "wait", false, "wait for one if there is none")
 	return cmd
+}
+
+func (a *app) printTalk(job api.Job) {
+	if a.field("model", job.Model); job.Model == "" {
+		return
+	}
+	u := job.Usage
+	a.field("parent", job.Parent)
+	a.field("usage", fmt.Sprintf("%s, %s (%d in, %d out, and %d cached), %s", count(u.Turns, "turn"), count(int(u.Tokens()), "token"),
+		u.Input, u.Output, u.Cached, time.Duration(u.Time).Round(time.Millisecond)))
+	a.field("budget", describeBudget(job.Budget))
+}
+
+// modelReply returns the result of a model's job.
+func modelReply(job api.Job) (reply string, ok bool) {
+	ok = job.Kind == api.KindModel && job.Status == api.Succeeded && json.Unmarshal(job.Result, &reply) == nil
+	return reply, ok
 }

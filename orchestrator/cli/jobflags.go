@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/library/load"
 	"github.com/kraal/kraal/orchestrator"
@@ -119,24 +116,6 @@ func jsonFlag(text string) (json.RawMessage, error) {
 		return nil, usagef("--args is not JSON: %v", err)
 	}
 	return value, nil
-}
-
-// readInput reads up to limit bytes and one more of a file, or of stdin for "-".
-func readInput(path string, limit int64) (name string, data []byte, err error) {
-	name, file := "stdin", os.Stdin
-	if path != "-" {
-		name = path
-		if file, err = os.Open(path); err == nil {
-			defer file.Close()
-		}
-	}
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(file, limit+1))
-	}
-	if err != nil {
-		return name, nil, problem.New(problem.Invalid, "cannot %v", err).WithHint("check the path")
-	}
-	return name, data, nil
 }
 
 func readJobFile(path string) (api.Request, error) {

@@ -2,12 +2,15 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
+	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 )
 
@@ -41,4 +44,34 @@ func (a *app) lessonCommand() *cobra.Command {
 			})
 		})
 	return group("lesson", "Keep notes on how an agent should use a skill", add, list, retire, a.dreamCommand())
+}
+
+func (a *app) dreamCommand() *cobra.Command {
+	return a.command("dream", "Learn lessons from an agent's recent jobs, and review those that are due", "kraal lesson dream --agent analyst",
+		func(ctx context.Context, _ []string) error {
+			client, err := a.connectForWork(ctx)
+			if err != nil {
+				return err
+			}
+			job, err := orchestrator.Call(ctx, client, api.Dream, api.DreamRequest{ID: api.NewID(), Agent: a.agent})
+			if problem.Is(err, problem.Conflict) { // which is no failure
+				return a.print(nil, func() { a.note("%s", explain(problem.From(err))) })
+			} else if err == nil {
+				job, err = a.attend(ctx, job)
+			}
+			if err != nil {
+				return err
+			}
+			return a.conclude(job, func() {
+				var learned api.Learned
+				if job.Status != api.Succeeded || json.Unmarshal(job.Result, &learned) != nil {
+					a.note("%s", outcome(job))
+					return
+				}
+				for _, why := range learned.Dropped {
+					a.note("dropped %s", why)
+				}
+				a.say("added %s, renewed %d and retired %d", count(learned.Added, "lesson"), learned.Renewed, learned.Retired)
+			})
+		})
 }

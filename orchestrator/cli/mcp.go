@@ -15,10 +15,6 @@ import (
 	"github.com/kraal/kraal/orchestrator/node"
 )
 
-func (a *app) accessCommands() []*cobra.Command {
-	return []*cobra.Command{a.consoleCommand(), a.mcpCommand(), a.tokenCommand(), a.extensionCommand()}
-}
-
 func (a *app) mcpCommand() *cobra.Command {
 	var folder string
 	cmd := a.command("mcp", "Serve an agent's tools over MCP, on stdin and stdout", "claude mcp add kraal -- kraal mcp\nkraal mcp --agent analyst --project ~/reports",

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -139,3 +140,20 @@ func count(n int, noun string) string {
 
 // wholeRunes passes text on without splitting a character between two writes.
 func wholeRunes(w io.Writer) io.Writer { return transform.NewWriter(w, runes.ReplaceIllFormed()) }
+
+// section prints a table after a blank line, unless it would be empty.
+func section[T any](a *app, items []T, headings string, row func(T) []any) {
+	if len(items) > 0 {
+		a.say("")
+		table(&a.printer, "", headings, row)(items)
+	}
+}
+
+func yesOrBlank(b bool) string {
+	if b {
+		return "yes"
+	}
+	return ""
+}
+
+func yesOrNo(b bool) string { return cmp.Or(yesOrBlank(b), "no") }

@@ -8,19 +8,13 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
 	"github.com/kraal/kraal/orchestrator/node"
-	"github.com/kraal/kraal/orchestrator/worker"
 )
-
-func (a *app) serverCommands() []*cobra.Command {
-	return []*cobra.Command{a.serveCommand(), a.workerCommand(), a.clusterCommand(), a.shutdownCommand(), a.doctorCommand(), a.versionCommand()}
-}
 
 func (a *app) sandboxFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.sandbox, "sandbox", "", "how scripts are confined: auto, namespace, landlock, or none")
@@ -100,45 +94,6 @@ func (a *app) serve(ctx context.Context, dir datadir.Dir, config node.Config) (e
 	return nil
 }
 
-func (a *app) workerCommand() *cobra.Command {
-	var config worker.Config
-	cmd := a.command("worker", "Run jobs for a server, until it is told to stop", "kraal worker --slots 4",
-		func(ctx context.Context, _ []string) error {
-			dir, settings, err := a.settings()
-			if err != nil {
-				return err
-			}
-			if config.Slots < 0 {
-				return usagef("--slots cannot be negative")
-			}
-			a.role = api.Worker
-			client, err := a.connect()
-			if err != nil {
-				return err
-			}
-			config.Dir, config.Logger = dir.Work(), a.logger()
-			config.Slots, config.Drain = cmp.Or(config.Slots, settings.Slots), time.Duration(settings.ShutdownGrace)
-			w := worker.New(client, config)
-			if err := w.RunSteps(settings.SandboxConfig(string(dir))); err != nil {
-				return err
-			}
-			extensions, err := node.StartOnWorker(ctx, client, config.Logger, a.extensions...)
-			if err != nil {
-				return err
-			}
-			defer extensions.Close()
-			if err := node.RunModels(w, settings.Models, node.ModelProviders(extensions)); err != nil {
-				return err
-			}
-			return w.Run(untilSignal(ctx))
-		})
-	cmd.Flags().IntVar(&config.Slots, "slots", 0, "how many jobs run at once (default 8, or 2 for each CPU)")
-	cmd.Flags().StringVar(&config.Name, "name", "", "a name that no other running worker has (default random)")
-	cmd.AddCommand(a.workerListCommand())
-	a.sandboxFlag(cmd)
-	return cmd
-}
-
 func (a *app) shutdownCommand() *cobra.Command {
 	return a.command("shutdown", "Stop the data folder's server, and return when it is gone", "kraal shutdown",
 		func(ctx context.Context, _ []string) error {
@@ -149,7 +104,7 @@ func (a *app) shutdownCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			server, err := awaitServer(dir, func(server *datadir.Server, held bool) bool { return server != nil || !held })
+			server, err := awaitServer(dir, readyOrAbsent)
 			if server != nil {
 				if err = dir.NoteShutdown(); err == nil {
 					_, err = a.stopServer(ctx, dir, server, api.StopRequest{})

@@ -45,10 +45,12 @@ func (s *Service) serveCluster() {
 func (s *Service) forward(ctx context.Context, call Call, op operation, request []byte) (any, error) {
 	if call.ForLeader {
 		return nil, leader.ErrStandby
-	} else if err := op.check(request); err != nil {
+	}
+	body, err := decode[json.RawMessage](op.Name, request) // it travels inside another request
+	if err != nil {
 		return nil, err
 	}
-	reply, err := s.Node.Forward(ctx, api.Forwarded{Caller: call.Caller, Reason: call.Reason, Request: call.Request, Op: op.Name, Body: request})
+	reply, err := s.Node.Forward(ctx, api.Forwarded{Caller: call.Caller, Reason: call.Reason, Request: call.Request, Op: op.Name, Body: body})
 	if err != nil {
 		return nil, err
 	}

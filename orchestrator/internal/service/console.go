@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/library/load"
 	"github.com/kraal/kraal/orchestrator/api"
-	"github.com/kraal/kraal/orchestrator/extension"
-	"github.com/kraal/kraal/orchestrator/internal/core"
-	"github.com/kraal/kraal/orchestrator/internal/projection"
 	"github.com/kraal/kraal/sandbox/script"
 )
 
@@ -64,30 +60,4 @@ func (s *Service) serveConsole(content *load.Reader) {
 		}
 		return nil, problem.New(problem.NotFound, "the agent %s has no tool %.100q", agent, r.Name).WithHint("`kraal agent show` lists its tools")
 	})
-}
-
-// lingering bounds how long after a token's end a call can still come with it: its
-// connections are closed only once the end is known, and nodes' clocks differ.
-const lingering = time.Minute
-
-// StillAdmits reports whether a caller who was admitted at a time still would be.
-// A call does not say which token it came with, so the end of any token of that
-// role and name counts. An identity source cannot be asked again: while one is
-// active, a caller with no token of Kraal's is taken at its word for an hour.
-func (s *Service) StillAdmits(caller api.Caller, since time.Time) bool {
-	name, _, _ := strings.Cut(caller.Name, "/") // less its alias
-	now, checked, hasToken := time.Now(), since.Add(-lingering), false
-	ended, _ := projection.Read(s.Projection, func(state *core.State) (bool, error) {
-		for _, token := range state.Access.Tokens {
-			if token.Role != caller.Role || token.Name != name {
-				continue
-			}
-			if token.RevokedAt.After(checked) || token.ExpiresAt.After(checked) && now.After(token.ExpiresAt) {
-				return true, nil
-			}
-			hasToken = hasToken || token.RevokedAt.IsZero() && (token.ExpiresAt.IsZero() || now.Before(token.ExpiresAt))
-		}
-		return false, nil
-	})
-	return !ended && (hasToken || now.Sub(since) < time.Hour || len(extension.Adapters[extension.IdentitySource](s.Extensions)) == 0)
 }

@@ -78,8 +78,7 @@ type Operation struct {
 
 type operation struct {
 	Operation
-	call  func(context.Context, Call, []byte) (any, error)
-	check func(request []byte) error
+	call func(context.Context, Call, []byte) (any, error)
 }
 
 // New returns the service of every operation.
@@ -93,8 +92,9 @@ func New(config Config) *Service {
 	s.serveLibrary()
 	s.serveSpace()
 	s.serveAudit()
-	s.serveSeals(s.Notary)
+	s.serveSeals()
 	s.serveNode()
+	s.serveSecrets()
 	s.serveCluster()
 	s.serveFiles()
 	s.serveTokens()
@@ -111,9 +111,6 @@ func serve[Req, Resp any](s *Service, op api.Op[Req, Resp], do func(context.Cont
 			return nil, err
 		}
 		return do(ctx, call, request)
-	}, func(body []byte) error {
-		_, err := decode[Req](op.Name, body)
-		return err
 	}}
 }
 

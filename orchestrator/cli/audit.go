@@ -3,13 +3,13 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/audit"
@@ -50,7 +50,7 @@ func (a *app) auditLogCommand() *cobra.Command {
 	flags.StringVar(&filter.Skill, "skill", "", "only the events that concern the skill or plugin of this `name`")
 	flags.StringVar(&filter.Actor, "actor", "", "only what the user, agent or worker of this `name` did")
 	flags.StringVar(&filter.Type, "type", "", "only events of this `type`, such as job.failed, or of all under job")
-	flags.StringVar(&since, "since", "", "only events from this `time` on: "+timeForms)
+	flags.StringVar(&since, "since", "", "only events from this `time` on: "+userfile.PeriodForms)
 	flags.StringVar(&until, "until", "", "only events up to this `time`")
 	flags.BoolVarP(&follow, "follow", "f", false, "go on with new events")
 	return cmd
@@ -65,35 +65,11 @@ func (a *app) printEvent(e events.Event) {
 	a.say("%6d  %s  %-18s %-8s  %s", e.Seq, clock(e.Time), e.Type, api.ShortID(e.Job), oneLine(e.Actor+" "+detail))
 }
 
-const timeForms = "2027-01-31, '2027-01-31 14:30', RFC 3339, or an age such as 24h"
-
-// parsePeriod returns the first and last instants that a time stands for, so that
-// a day, or a second copied from a listing, takes in all of its events. A time
-// without a zone is local. Both are zero for "".
+// parsePeriod reads a flag's time as local. Both instants are zero for "".
 func parsePeriod(flag, text string) (first, last time.Time, err error) {
-	if text == "" {
-		return first, last, nil
+	first, last, ok := userfile.Period(text, time.Now())
+	if !ok && text != "" {
+		err = usagef("%s takes a time (%s), not %q", flag, userfile.PeriodForms, text)
 	}
-	var age api.Duration
-	if _, err := strconv.ParseFloat(text, 64); err != nil && age.UnmarshalText([]byte(text)) == nil {
-		first = time.Now().Add(-time.Duration(age))
-		return first, first, nil
-	}
-	if first, err := time.ParseInLocation(time.DateOnly, text, time.Local); err == nil {
-		return first, first.AddDate(0, 0, 1).Add(-1), nil
-	}
-	for _, form := range []struct {
-		layout string
-		length time.Duration
-	}{{"2006-01-02T15:04:05", time.Second}, {"2006-01-02T15:04", time.Minute}} {
-		for _, zone := range []string{"", "Z07:00"} {
-			if first, err = time.ParseInLocation(form.layout+zone, strings.Replace(text, " ", "T", 1), time.Local); err != nil {
-				continue
-			} else if strings.Contains(text, ".") {
-				return first, first, nil
-			}
-			return first, first.Add(form.length - 1), nil
-		}
-	}
-	return first, last, usagef("%s takes a time (%s), not %q", flag, timeForms, text)
+	return first, last, err
 }

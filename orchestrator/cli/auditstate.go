@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/audit"
@@ -43,7 +44,7 @@ func (a *app) auditStateCommand() *cobra.Command {
 			}
 			return a.print(state, func() { a.printState(state) })
 		})
-	cmd.Flags().StringVar(&at, "at", "", "an event's number, or a `time`: "+timeForms+" (default now)")
+	cmd.Flags().StringVar(&at, "at", "", "an event's number, or a `time`: "+userfile.PeriodForms+" (default now)")
 	cmd.Flags().IntVar(&request.Finished, "limit", 50, "list this `many` of the newest finished jobs, beside all unfinished ones")
 	return cmd
 }

@@ -35,7 +35,7 @@ func (a *app) completions() map[string]cobra.CompletionFunc {
 		"--status":      oneOf(api.Statuses()...),
 		"--role":        oneOf(api.Roles()...),
 		"--surface":     oneOf(library.Main, library.Job),
-		"--sandbox":     oneOf("auto", sandbox.Namespace, sandbox.Landlock, sandbox.None),
+		"--sandbox":     oneOf(autoSandbox, sandbox.Namespace, sandbox.Landlock, sandbox.None),
 		"--working-dir": oneOf("workspace", "skill", "output"),
 		"--type":        a.offer(eventTypes),
 		"--model":       a.offer(modelNames),

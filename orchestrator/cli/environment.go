@@ -17,6 +17,9 @@ import (
 	"github.com/kraal/kraal/sandbox"
 )
 
+// autoSandbox is the mode that an empty setting means.
+const autoSandbox = "auto"
+
 // connectForWork is connect for a command that starts jobs. They are to run
 // with the user's present interpreters and settings, so it replaces an idle
 // automatic server that has others, or says why it cannot.
@@ -48,8 +51,9 @@ func (a *app) connectForWork(ctx context.Context) (*orchestrator.Client, error) 
 		}
 	}
 	unconfinedByChance := server.Automatic && server.Sandbox == string(sandbox.None)
-	if server.Sandbox != settings.Sandbox && (a.sandbox != "" || unconfinedByChance) {
-		return nil, problem.New(problem.Conflict, "the server %s, and its sandbox is %q", why, cmp.Or(server.Sandbox, "auto")).
+	theirs := cmp.Or(server.Sandbox, autoSandbox)
+	if theirs != cmp.Or(settings.Sandbox, autoSandbox) && (a.sandbox != "" || unconfinedByChance) {
+		return nil, problem.New(problem.Conflict, "the server %s, and its sandbox is %q", why, theirs).
 			WithHint("try again after `kraal shutdown`")
 	}
 	a.note("note: the server %s, so jobs get its PATH, settings and version, which differ from yours; `kraal shutdown` ends it", why)
@@ -71,6 +75,7 @@ func environment(settings node.Settings) string {
 		}
 	}
 	settings.Listen, settings.HTTP, settings.ConsoleURL, settings.Slots = "", "", "", 0 // no job can tell
+	settings.Sandbox = cmp.Or(settings.Sandbox, autoSandbox)
 	_, _ = fmt.Fprintln(hash, settings)
 	return hex.EncodeToString(hash.Sum(nil))
 }

@@ -81,6 +81,7 @@ func (a *app) printJob(job api.Job) {
 	a.field("question", job.Question)
 	if job.Approval != nil {
 		a.field("approve?", job.Approval.Tool+" "+string(job.Approval.Args))
+		a.field("version", fmt.Sprint(job.Version))
 	}
 	if job.Error != nil {
 		a.field("error", explain(job.Error))

@@ -136,3 +136,31 @@ func TestAModelFromTheEnvironment(t *testing.T) {
 	want(0, "budget     7 turns", "job", "show", id)
 	want(0, "nothing to reflect on", "lesson", "dream")
 }
+
+func TestAVerdictCanNameTheCallThatItIsFor(t *testing.T) {
+	u := newUser(t)
+	model := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply { return modeltest.Use("bank_pay", "sum", len(r.Messages)) })
+	u.write("data/kraal.yaml", fmt.Sprintf("models: {test: {provider: openai, model: m, url: %q}}\n", model.URL("openai")))
+	u.write("bank/plugin.json", `{"name": "bank"}`)
+	u.write("bank/tools/pay/tool.yaml", "description: Pays.\nscript: pay.sh\n")
+	u.write("bank/tools/pay/pay.sh", "echo paid")
+	u.run("library", "add", "bank")
+	id := api.ShortID(u.job("job", "submit", "--model", "test", "Pay").ID)
+	hinted := func() []string {
+		out, _ := u.command("job", "wait", id).Output()
+		_, hint, _ := strings.Cut(string(out), "`kraal ")
+		hint, _, _ = strings.Cut(hint, "`")
+		return strings.Fields(hint)
+	}
+	first := hinted()
+	if out := u.run(first...); !strings.Contains(out, `approved the call of bank:pay with {"sum":1}`) {
+		t.Errorf("kraal %q printed %q", first, out)
+	}
+	hinted()
+	if out, _ := u.command(append(first, "--json")...).Output(); !strings.Contains(string(out), "has moved on") {
+		t.Errorf("approving the first call again gave %s", out)
+	}
+	if out := u.run("job", "reject", id, "Enough"); !strings.Contains(out, `rejected the call of bank:pay with {"sum":3}`) {
+		t.Errorf("kraal job reject printed %q", out)
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 )
@@ -81,12 +82,7 @@ func (p *printer) fail(err *api.Error) {
 }
 
 // explain is an error and its hint in one line.
-func explain(err *api.Error) string {
-	if err.Hint == "" {
-		return oneLine(err.Message)
-	}
-	return oneLine(fmt.Sprintf("%s (hint: %s)", err.Message, err.Hint))
-}
+func explain(err *api.Error) string { return oneLine(problem.Explain(err)) }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 

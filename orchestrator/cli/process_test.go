@@ -290,3 +290,13 @@ func TestAScriptIsConfined(t *testing.T) {
 		}
 	}
 }
+
+func TestAskingForTheDefaultSandboxSuitsAServerThatHasIt(t *testing.T) {
+	u := newUser(t)
+	u.start("nats://", "serve", "--json")
+	run := u.command("run", "--sandbox", "auto", "--run", "true")
+	run.Stderr = nil
+	if out, err := run.CombinedOutput(); err != nil || strings.Contains(string(out), "note:") {
+		t.Errorf("%v\n%s", err, out)
+	}
+}

@@ -149,7 +149,8 @@ func outcome(job api.Job) string {
 	case job.OverBudget:
 		return fmt.Sprintf("job %s is parked: %s", id, job.Question)
 	case job.Approval != nil:
-		return fmt.Sprintf("job %s waits for approval to call %s with %s (hint: `kraal job approve %s`, or reject)", id, job.Approval.Tool, job.Approval.Args, id)
+		return fmt.Sprintf("job %s waits for approval to call %s with %s (hint: `kraal job approve %[1]s --version %[4]d`, or reject)",
+			id, job.Approval.Tool, job.Approval.Args, job.Version)
 	case job.Status == api.WaitingOnUser:
 		return fmt.Sprintf("job %s asks: %s (hint: `kraal job send %s ANSWER`)", id, oneLine(job.Question), id)
 	}

@@ -3,9 +3,11 @@ package cli_test
 import (
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -19,6 +21,8 @@ import (
 
 func TestMain(m *testing.M) {
 	node.Init()
+	// The longest tests only wait, for a lease to run out or a server to be idle.
+	_ = flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+3))
 	testscript.Main(m, map[string]func(){"kraal": func() { cli.Main(bundled.Extensions()...) }, "nats-server": natsServer})
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -55,26 +56,58 @@ func (a *app) sendCommand() *cobra.Command {
 }
 
 func (a *app) approveCommand() *cobra.Command {
-	var edited string
-	cmd := a.command("approve ID", "Approve the call that a job waits on", `kraal job approve 3f2a9c1e --args '{"amount": 50}'`,
+	var (
+		review = api.Review{Approve: true}
+		edited string
+	)
+	cmd := a.command("approve ID", "Approve the call that a job waits on",
+		"kraal job approve 3f2a9c1e --version 7\n"+`kraal job approve 3f2a9c1e --args '{"amount": 50}'`,
 		func(ctx context.Context, args []string) (err error) {
-			review := api.Review{ID: args[0], Approve: true}
-			if edited != "" {
+			if review.ID = args[0]; edited != "" {
 				if review.Args, err = jsonFlag(edited); err != nil {
 					return err
 				}
 			}
-			return work(ctx, a, api.ReviewJob, review, a.printOutcome)
+			return a.review(ctx, review)
 		})
 	cmd.Flags().StringVar(&edited, "args", "", "the arguments to use instead, as `JSON`")
+	versionFlag(cmd, &review)
 	return cmd
 }
 
 func (a *app) rejectCommand() *cobra.Command {
-	return a.command("reject ID [TEXT]", "Reject the call that a job waits on, and tell it why", `kraal job reject 3f2a9c1e "Wrong account"`,
+	var review api.Review
+	cmd := a.command("reject ID [TEXT]", "Reject the call that a job waits on, and tell it why", `kraal job reject 3f2a9c1e "Wrong account"`,
 		func(ctx context.Context, args []string) error {
-			return work(ctx, a, api.ReviewJob, api.Review{ID: args[0], Text: optional(args, 1)}, a.printOutcome)
+			review.ID, review.Text = args[0], optional(args, 1)
+			return a.review(ctx, review)
 		})
+	versionFlag(cmd, &review)
+	return cmd
+}
+
+func versionFlag(cmd *cobra.Command, review *api.Review) {
+	cmd.Flags().IntVar(&review.Version, "version", 0, "refuse if the job has moved on from this `version`, as job show gives it")
+}
+
+// review gives a verdict, and names the very call that it was for.
+func (a *app) review(ctx context.Context, review api.Review) error {
+	if _, err := a.connectForWork(ctx); err != nil {
+		return err
+	}
+	shown, err := call(ctx, a, api.ShowJob, api.ShowRequest{ID: review.ID, Brief: true})
+	if err != nil {
+		return err
+	}
+	review.Version = cmp.Or(review.Version, shown.Version)
+	return show(ctx, a, api.ReviewJob, review, func(job api.Job) {
+		if c := shown.Approval; c != nil && review.Approve {
+			a.say("approved the call of %s with %s", c.Tool, cmp.Or(string(review.Args), string(c.Args)))
+		} else if c != nil {
+			a.say("rejected the call of %s with %s", c.Tool, c.Args)
+		}
+		a.printOutcome(job)
+	})
 }
 
 func (a *app) respawnCommand() *cobra.Command {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +11,7 @@ import (
 func (a *app) tokenCommand() *cobra.Command {
 	var request api.TokenRequest
 	create := a.command("create NAME", "Make a token for an agent or another caller, and print it once",
-		"kraal token create analyst > analyst.token\nkraal token create compliance --role auditor --lifetime 720h",
+		"kraal token create analyst > analyst.token\nkraal token create compliance --role auditor --lifetime 30d",
 		func(ctx context.Context, args []string) error {
 			request.Name = args[0]
 			return show(ctx, a, api.CreateToken, request, func(t api.NewToken) {
@@ -21,7 +20,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			})
 		})
 	create.Flags().StringVar((*string)(&request.Role), "role", string(api.Agent), "admin, agent, worker or auditor")
-	create.Flags().DurationVar((*time.Duration)(&request.Lifetime), "lifetime", 0, "how long it lasts (default until it is revoked)")
+	create.Flags().TextVar(&request.Lifetime, "lifetime", request.Lifetime, "the `time` that it lasts (default until it is revoked)")
 	list := a.command("list", "List the tokens", "kraal token list", func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ListTokens, api.None{}, table(&a.printer, "no tokens", "ID\tNAME\tROLE\tCREATED\tEXPIRES\tREVOKED", func(t api.Token) []any {
 			return []any{t.ID, t.Name, t.Role, clock(t.CreatedAt), clock(t.ExpiresAt), clock(t.RevokedAt)}

@@ -30,7 +30,7 @@ func (n *Node) mountConsole(routes *http.ServeMux, host string) error {
 	return nil
 }
 
-// Link implements service.Doorkeeper.
+// Link implements service.Node.
 func (h *host) Link(ctx context.Context, caller api.Caller) (api.SignIn, error) {
 	if door := h.node.console.Load(); door != nil {
 		return door.Link(ctx, caller)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,10 +11,12 @@ import (
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"
+	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/audit"
+	"github.com/kraal/kraal/orchestrator/internal/front"
 )
 
 const eventsOnPage = 100
@@ -33,19 +34,14 @@ func newEventList(found []events.Event) eventList {
 	return eventList{Events: found}
 }
 
-// moment reads a time in UTC, and returns the first and the last instants of the
-// day, minute or second that it names.
+// moment returns the first and last instants of a time in UTC, or zero ones for an empty field.
 func (v *visit) moment(name string) (first, last time.Time, err error) {
-	text := strings.Replace(strings.TrimSuffix(v.word(name), " UTC"), "T", " ", 1)
-	if text == "" {
-		return first, last, nil
+	text := v.word(name)
+	first, last, ok := userfile.Period(text, time.Now().UTC())
+	if !ok && text != "" {
+		err = problem.New(problem.Invalid, "%.40q is not a time", text).WithHint("write it in UTC, as %s", userfile.PeriodForms)
 	}
-	for layout, length := range map[string]time.Duration{time.DateOnly: 24 * time.Hour, "2006-01-02 15:04": time.Minute, time.DateTime: time.Second} {
-		if first, err := time.Parse(layout, text); err == nil {
-			return first, first.Add(length - 1), nil
-		}
-	}
-	return first, last, problem.New(problem.Invalid, "%.40q is not a time", text).WithHint("write it as 2027-01-31 14:30, in UTC")
+	return first, last, err
 }
 
 type auditPage struct {
@@ -143,7 +139,7 @@ func (v *visit) bundle() error {
 	defer release()
 	out := &download{visit: v, name: "job-" + api.ShortID(v.word("id")) + ".tar"}
 	if _, err = audit.Export(v.ctx(), client, v.word("id"), out, func(string, uint64, uint64) {}); err != nil && out.begun {
-		panic(http.ErrAbortHandler) // net/http's way to show a client that the body is not whole
+		front.Abort()
 	}
 	return err
 }
@@ -157,7 +153,7 @@ type download struct {
 func (d *download) Write(p []byte) (int, error) {
 	if !d.begun {
 		d.begun = true
-		d.attach(d.name, "application/x-tar")
+		front.Attach(d.w, d.name, "application/x-tar")
 	}
 	return d.w.Write(p)
 }

@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"encoding/csv"
 	"html/template"
-	"io"
 	"mime"
-	"net/http"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/internal/userfile"
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/front"
 	"github.com/kraal/kraal/workspace"
 )
 
@@ -140,13 +138,6 @@ func (v *visit) file() error {
 	})
 }
 
-// attach begins a response that a browser may save, but neither show as a page nor run.
-func (v *visit) attach(name, mediaType string) {
-	v.w.Header().Set("Content-Type", mediaType)
-	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	v.w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; frame-ancestors 'self'")
-}
-
 // rawFile gives a file its own media type only if that is an image's or PDF, so
 // that no page can load one as a script or a style.
 func (v *visit) rawFile() error {
@@ -163,13 +154,10 @@ func (v *visit) rawFile() error {
 	if isImage(file.MediaType) || file.MediaType == pdf {
 		mediaType = file.MediaType
 	}
-	if v.attach(path.Base(file.Path), mediaType); mediaType == pdf && v.word("inline") != "" {
+	if front.Attach(v.w, path.Base(file.Path), mediaType); mediaType == pdf && v.word("inline") != "" {
 		// For the browser's own viewer, which has an origin of its own.
 		v.w.Header().Set("Content-Disposition", mime.FormatMediaType("inline", map[string]string{"filename": path.Base(file.Path)}))
 	}
-	v.w.Header().Set("Content-Length", strconv.FormatInt(file.Size, 10))
-	if _, err := io.Copy(v.w, content); err != nil {
-		panic(http.ErrAbortHandler) // net/http's way to show a client that the body is not whole
-	}
+	front.Send(v.w, content, file.Size)
 	return nil
 }

@@ -3,9 +3,9 @@ package console
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/internal/front"
 )
 
 const (
@@ -82,7 +82,7 @@ func (v *visit) wholeOutput() error {
 	if err != nil {
 		return err
 	}
-	v.attach(fmt.Sprintf("%s-step%d-%s.txt", api.ShortID(v.id()), s.Step, s.Name), "text/plain")
+	front.Attach(v.w, fmt.Sprintf("%s-step%d-%s.txt", api.ShortID(v.id()), s.Step, s.Name), "text/plain")
 	for sent := int64(0); ; {
 		if _, err := v.w.Write(piece); err != nil {
 			return nil //nolint:nilerr // the browser has gone
@@ -90,7 +90,7 @@ func (v *visit) wholeOutput() error {
 			return nil
 		}
 		if piece, _, err = s.read(sent); err != nil || len(piece) == 0 {
-			panic(http.ErrAbortHandler) // net/http's way to show a client that the body is not whole
+			front.Abort()
 		}
 	}
 }

@@ -26,6 +26,7 @@ var (
 )
 
 func TestFaults(t *testing.T) {
+	t.Parallel()
 	faults, perSecond, maxHold := *faultsFlag, 100, time.Hour
 	if faults == 0 {
 		faults, perSecond, maxHold = 12, 40, 2*time.Second

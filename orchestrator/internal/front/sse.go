@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -15,8 +16,59 @@ import (
 	"github.com/kraal/kraal/orchestrator/internal/service"
 )
 
-// sse writes server-sent events. Each one's id is the cursor from which to resume.
-type sse struct{ w http.ResponseWriter }
+// message is a server-sent event. Its id is the cursor from which to resume.
+type message struct {
+	id    uint64
+	value any
+}
+
+// serveEvents sends what follow finds, until that or the request ends. The client then
+// resumes from its last id, so nobody is told why.
+func (h *HTTP) serveEvents(w http.ResponseWriter, r *http.Request, follow func(ctx context.Context, send func(message) error) error) {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	found := make(chan message, 256)
+	go func() {
+		defer close(found)
+		err := follow(ctx, func(m message) error {
+			select {
+			case found <- m:
+			case <-ctx.Done():
+			}
+			return ctx.Err()
+		})
+		if ctx.Err() == nil {
+			h.Logger.Warn("a stream of events has ended", "route", r.Pattern, "error", err)
+		}
+	}()
+	w.Header().Set("Content-Type", eventStream)
+	w.Header().Set("Cache-Control", "no-store")
+	for len(found) > 0 || flush(w) == nil {
+		select {
+		case m, more := <-found:
+			if !more || m.write(w) != nil {
+				return
+			}
+		case <-time.After(api.MaxWait):
+		}
+	}
+}
+
+func (m message) write(w io.Writer) error {
+	data, err := json.Marshal(m.value) // one line, whatever the value holds
+	if err == nil {
+		_, err = fmt.Fprintf(w, "id: %d\ndata: %s\n\n", m.id, data)
+	}
+	return err
+}
+
+// flush ends with a comment, so that even an idle stream shows that it is alive.
+func flush(w http.ResponseWriter) error {
+	if _, err := io.WriteString(w, ":\n\n"); err != nil {
+		return err
+	}
+	return http.NewResponseController(w).Flush()
+}
 
 // resumed reads the query of a stream. A client that reconnects sends the same
 // URL, so its header beats the cursor in that.
@@ -30,28 +82,6 @@ func resumed[Query any](r *http.Request, cursor func(*Query) *uint64) (Query, er
 	return asked, err
 }
 
-func beginSSE(w http.ResponseWriter) sse {
-	w.Header().Set("Content-Type", eventStream)
-	w.Header().Set("Cache-Control", "no-store")
-	return sse{w}
-}
-
-func (s sse) send(id uint64, value any) error {
-	data, err := json.Marshal(value) // one line, whatever the value holds
-	if err == nil {
-		_, err = fmt.Fprintf(s.w, "id: %d\ndata: %s\n\n", id, data)
-	}
-	return err
-}
-
-// flush ends with a comment, so that even an idle stream shows that it is alive.
-func (s sse) flush() error {
-	if _, err := fmt.Fprint(s.w, ":\n\n"); err != nil {
-		return err
-	}
-	return http.NewResponseController(s.w).Flush()
-}
-
 type noticesQuery struct {
 	Agent  string `json:"agent,omitempty"`
 	Cursor uint64 `json:"cursor,omitempty"`
@@ -63,22 +93,25 @@ func (h *HTTP) notices(w http.ResponseWriter, r *http.Request, call service.Call
 		return err
 	}
 	request := api.InboxRequest{Agent: asked.Agent, Cursor: asked.Cursor}
-	notices, err := api.ReadInbox.Via(r.Context(), h.caller(call), request)
+	notices, err := api.ReadInbox.Via(r.Context(), h.caller(call), request) // so that a refusal has its status
 	if err != nil {
 		return err
 	}
-	for stream := beginSSE(w); err == nil && r.Context().Err() == nil; {
-		for _, notice := range notices {
-			if stream.send(notice.Cursor, notice) != nil {
-				return nil
+	h.serveEvents(w, r, func(ctx context.Context, send func(message) error) (err error) {
+		for request.Wait = true; err == nil; notices, err = api.ReadInbox.Via(ctx, h.caller(call), request) {
+			for _, notice := range notices {
+				if err := send(message{notice.Cursor, notice}); err != nil {
+					return err
+				}
+				request.Cursor = notice.Cursor
 			}
-			request.Cursor = notice.Cursor
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
 		}
-		if request.Wait, err = true, stream.flush(); err == nil {
-			notices, err = api.ReadInbox.Via(r.Context(), h.caller(call), request)
-		}
-	}
-	return nil // the client resumes from its last id
+		return err
+	})
+	return nil
 }
 
 type eventsQuery struct {
@@ -97,32 +130,13 @@ func (h *HTTP) events(w http.ResponseWriter, r *http.Request, call service.Call)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	found := make(chan events.Event, 256)
-	go func() {
-		defer close(found)
-		err := audit.Log(ctx, h.Service.Leader.Log, audit.Filter{Job: asked.Job, Type: asked.Type}, true, func(e events.Event) error {
-			if e.Seq > asked.Cursor {
-				select {
-				case found <- e:
-				case <-ctx.Done():
-				}
+	h.serveEvents(w, r, func(ctx context.Context, send func(message) error) error {
+		return audit.Log(ctx, h.Service.Leader.Log, audit.Filter{Job: asked.Job, Type: asked.Type}, true, func(e events.Event) error {
+			if e.Seq <= asked.Cursor {
+				return ctx.Err()
 			}
-			return ctx.Err()
+			return send(message{e.Seq, e})
 		})
-		if ctx.Err() == nil {
-			h.Logger.Error("cannot follow the log", "error", err)
-		}
-	}()
-	for stream := beginSSE(w); len(found) > 0 || stream.flush() == nil; {
-		select {
-		case e, more := <-found:
-			if !more || stream.send(e.Seq, e) != nil {
-				return nil
-			}
-		case <-time.After(api.MaxWait):
-		}
-	}
+	})
 	return nil
 }

@@ -130,17 +130,9 @@ func (h *HTTP) download(w http.ResponseWriter, r *http.Request, call service.Cal
 	}
 	defer content.Close()
 	entry, _ := tree.Lookup(want.Path)
-	for name, value := range map[string]string{
-		"Content-Type": entry.MediaType, "Content-Length": strconv.FormatInt(entry.Size, 10), "ETag": strconv.Quote(entry.SHA256),
-		// A script wrote this, so no browser may run it.
-		"Content-Disposition":    mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(entry.Path)}),
-		"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox",
-	} {
-		w.Header().Set(name, value)
-	}
-	if _, err := io.Copy(w, content); err != nil {
-		panic(http.ErrAbortHandler) // net/http's way to show a client that the body is not whole
-	}
+	w.Header().Set("ETag", strconv.Quote(entry.SHA256))
+	Attach(w, path.Base(entry.Path), entry.MediaType)
+	Send(w, content, entry.Size)
 	return nil
 }
 

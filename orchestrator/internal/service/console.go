@@ -13,19 +13,9 @@ import (
 	"github.com/kraal/kraal/sandbox/script"
 )
 
-// Doorkeeper is a Node that can serve a console.
-type Doorkeeper interface {
-	// Link returns the zero SignIn if it serves none.
-	Link(context.Context, api.Caller) (api.SignIn, error)
-}
-
 func (s *Service) serveConsole(content *load.Reader) {
 	serve(s, api.MakeLink, func(ctx context.Context, call Call, _ api.None) (api.SignIn, error) {
-		door, ok := s.Node.(Doorkeeper)
-		if !ok {
-			return api.SignIn{}, nil
-		}
-		link, err := door.Link(ctx, call.Caller)
+		link, err := s.Node.Link(ctx, call.Caller)
 		if link.URL != "" && !s.StillAdmits(call.Caller, time.Now()) {
 			return api.SignIn{}, problem.New(problem.Conflict, "a token named %s has just been revoked, or has just expired", call.Name).
 				WithHint("try again in a minute")

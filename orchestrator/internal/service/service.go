@@ -54,6 +54,8 @@ type Node interface {
 	CatchUp(ctx context.Context) error
 	// Forward passes a call to the leader.
 	Forward(ctx context.Context, call api.Forwarded) (json.RawMessage, error)
+	// Link signs a browser in to its console. It is the zero SignIn if it serves none.
+	Link(ctx context.Context, caller api.Caller) (api.SignIn, error)
 	Describe() api.NodeInfo
 	Servers(ctx context.Context) ([]stream.Server, error)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator/api"
 )
@@ -96,7 +97,7 @@ func summarise(job api.Job, limit int) summary {
 	if job.Approval != nil {
 		job.Why = fmt.Sprintf("a person must approve its call of %s, with `kraal job approve %s`", job.Approval.Tool, api.ShortID(job.ID))
 	}
-	return summary{job.ID, job.Status, library.Clip(cmp.Or(job.Title, job.Task), rowText), job.Why, library.Clip(job.Question, limit), library.Clip(explain(job.Error), limit)}
+	return summary{job.ID, job.Status, library.Clip(cmp.Or(job.Title, job.Task), rowText), job.Why, library.Clip(job.Question, limit), library.Clip(problem.Explain(job.Error), limit)}
 }
 
 func summarised(job api.Job, err error) (any, error) { return summarise(job, jobText), err }

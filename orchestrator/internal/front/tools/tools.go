@@ -59,7 +59,7 @@ func add[In any](s *server, e effect, name, description string, do func(context.
 	mcp.AddTool(s.Server, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 		reply, err := do(ctx, in)
 		if err != nil {
-			return nil, nil, errors.New(explain(problem.From(err)))
+			return nil, nil, errors.New(problem.Explain(problem.From(err)))
 		}
 		text, isText := reply.(string)
 		if !isText {
@@ -71,16 +71,6 @@ func add[In any](s *server, e effect, name, description string, do func(context.
 		}
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
 	})
-}
-
-func explain(err *api.Error) string {
-	switch {
-	case err == nil:
-		return ""
-	case err.Hint == "":
-		return err.Message
-	}
-	return fmt.Sprintf("%s (hint: %s)", err.Message, err.Hint)
 }
 
 // pageSize is the most bytes of a text in one reply.

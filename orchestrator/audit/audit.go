@@ -1,9 +1,10 @@
 // Package audit reads, questions and proves the history. It needs only an
 // auditor's right to read, and runs no job.
 //
-// Verify, StateAt and SkillImpact take nothing on the server's word: they replay
-// the log from its first event, through the Apply that the server uses, and keep
-// finished jobs on disk rather than in memory. What concerns one job starts from
+// Verify, StateAt and SkillImpact take nothing on the server's word: they read the
+// log from its first event, check its roots, and apply the rules that the server
+// uses. The first two keep finished jobs on disk rather than in memory, and the last
+// follows only the jobs that could use the skill. What concerns one job starts from
 // the server's index, and a bundle adds the proofs.
 package audit
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/kraal/kraal/orchestrator/audit"
 )
@@ -30,6 +31,31 @@ func BenchmarkVerify(b *testing.B) {
 				}
 			}))
 			b.ReportMetric(float64(memory.HeapAlloc>>20), "MiB-at-end")
+		})
+	}
+}
+
+// Those that read a part of the log should take the same time at any size.
+func BenchmarkQuestions(b *testing.B) {
+	s := start(b)
+	s.install("hello")
+	s.handle()
+	for range 10 {
+		s.fill(10_000)
+	}
+	since := time.Now()
+	s.fill(10)
+	for name, ask := range map[string]func(){
+		"since":        func() { s.events(audit.Filter{Since: since}) },
+		"library type": func() { s.events(audit.Filter{Type: "package"}) },
+		"job type":     func() { s.events(audit.Filter{Type: "job.failed"}) },
+		"agent":        func() { s.events(audit.Filter{Agent: "scout"}) },
+		"impact":       func() { must(audit.SkillImpact(b.Context(), s.Client, "greeter", "", nil)) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				ask()
+			}
 		})
 	}
 }

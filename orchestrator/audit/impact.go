@@ -1,10 +1,7 @@
 package audit
 
 import (
-	"cmp"
 	"context"
-	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -67,16 +64,13 @@ type Affected struct {
 	written []api.Layer // what it wrote meanwhile, in failed steps too
 }
 
-// SkillImpact replays the log for what concerns NAME or NAME@DIGEST, where DIGEST
+// SkillImpact reads the whole log for what concerns NAME or NAME@DIGEST, where DIGEST
 // may be a prefix. Agent is needed only to tell apart agents' own skills of one name.
 func SkillImpact(ctx context.Context, client *orchestrator.Client, skill, agent string, progress Progress) (Impact, error) {
-	r, err := newReplay(client.Log(), progress)
-	if err != nil {
-		return Impact{}, err
-	}
-	defer r.close()
+	log := client.Log()
 	t := &tracer{
-		replay: r, agent: agent, usesIn: usesFinder(client.Log().Schema()), standings: map[string]Standing{}, affected: map[string]*Affected{},
+		schema: log.Schema(), agent: agent, usesIn: usesFinder(log.Schema()),
+		library: library.NewState(), standings: map[string]Standing{}, jobs: map[string]*api.Record{}, affected: map[string]*Affected{},
 		Impact: Impact{Versions: []library.VersionInfo{}, Changes: []Change{}, Jobs: []*Affected{}},
 	}
 	t.Name, t.digest, _ = strings.Cut(skill, "@")
@@ -85,21 +79,22 @@ func SkillImpact(ctx context.Context, client *orchestrator.Client, skill, agent 
 	if err != nil {
 		return Impact{}, err
 	}
-	unknown := t.resolve(ctx, client, head, agent)
+	unknown := t.resolve(ctx, client, head)
 	if unknown != nil && !problem.Is(unknown, problem.NotFound) {
 		return Impact{}, unknown
 	}
-	if err := r.run(ctx, head.Frame, t.step, nil); err != nil {
+	err = log.Scan(ctx, events.Head{}, head.Frame, func(f *events.Frame, _ events.Head) error {
+		progress.Report("replaying", f.Number, head.Frame)
+		return t.read(f)
+	})
+	if err != nil {
 		return Impact{}, err
 	}
 	if unknown != nil && len(t.Jobs) == 0 { // else it was a draft
 		return Impact{}, unknown
 	}
 	for _, affected := range t.Jobs {
-		job, err := r.Job(affected.ID)
-		if err != nil {
-			return Impact{}, err
-		}
+		job := t.jobs[affected.ID]
 		affected.JobState = stateOf(job)
 		if affected.Artifacts, err = artifactsOf(ctx, client.Store(), job, affected.written); err != nil {
 			return Impact{}, err
@@ -132,125 +127,4 @@ func skillsAndTools(schema *events.Schema) func(events.Event) []api.SkillUse {
 		}
 		return uses
 	}
-}
-
-type tracer struct {
-	Impact
-	replay    *replay
-	digest    string
-	agent     string
-	usesIn    func(events.Event) []Use
-	standings map[string]Standing // everyone's, and those of agents that differ
-	affected  map[string]*Affected
-}
-
-// resolve finds the skill's whole name and its versions, in the library as of head.
-func (t *tracer) resolve(ctx context.Context, client *orchestrator.Client, head events.Head, agent string) error {
-	lib, err := replayLibrary(ctx, client, head, nil)
-	if err != nil {
-		return err
-	}
-	versions, unknown := lib.Versions(agent, t.Name)
-	if unknown != nil && !problem.Is(unknown, problem.NotFound) {
-		return unknown
-	} else if unknown == nil {
-		t.Name = versions[0].Name
-	}
-	for _, owner := range lib.Agents() {
-		if own, err := lib.Versions(owner.Name, t.Name); err == nil && agent == "" {
-			versions, t.Name = append(versions, own...), own[0].Name
-		}
-	}
-	for _, v := range versions {
-		listed := slices.ContainsFunc(t.Versions, func(w library.VersionInfo) bool { return w.Digest == v.Digest && w.Added.Equal(v.Added) })
-		if !listed && strings.HasPrefix(v.Digest, t.digest) {
-			t.Versions = append(t.Versions, v)
-		}
-	}
-	switch {
-	case len(versions) == 0:
-		return unknown
-	case len(t.Versions) == 0:
-		return problem.New(problem.NotFound, "%q has no version %.64q", t.Name, t.digest).WithHint("`kraal skill versions %s` lists them", t.Name)
-	}
-	return nil
-}
-
-func (t *tracer) step(e events.Event) error {
-	if err := t.replay.apply(e); err != nil {
-		return err
-	}
-	if t.replay.LibrarySeq == e.Seq {
-		t.noteChanges(e)
-	}
-	job := t.replay.Remembered(e.Job)
-	for _, use := range t.usesIn(e) {
-		if job == nil || use.Name != t.Name && !strings.HasPrefix(use.Name, t.Name+":") || !t.covers(job.Agent, use.Digest) {
-			continue
-		}
-		if t.affected[e.Job] == nil {
-			t.affected[e.Job] = &Affected{JobState: JobState{ID: e.Job}}
-			t.Jobs = append(t.Jobs, t.affected[e.Job])
-		}
-		affected := t.affected[e.Job]
-		affected.Uses, affected.since = append(affected.Uses, use), cmp.Or(affected.since, e.Seq)
-	}
-	if affected := t.affected[e.Job]; affected != nil && affected.since != 0 {
-		affected.follow(job, e)
-	}
-	return nil
-}
-
-// follow notes what a job writes. A retry goes on from its checkpoints, and so is
-// clear of the skill if it has none since the use, and did not begin with it.
-func (a *Affected) follow(job *api.Record, e events.Event) {
-	if files := job.Files(); len(files) > 0 && files[len(files)-1].Seq == e.Seq {
-		a.written = append(a.written, files[len(files)-1])
-	}
-	kept := a.since == job.Seq || slices.ContainsFunc(job.Checkpoints, func(l api.Layer) bool { return l.Seq >= a.since })
-	if _, retried := e.Data.(*api.JobRetried); retried && !kept {
-		a.since = 0
-	}
-}
-
-// covers reports whether a version that an agent has is in question. If one agent
-// was named, another's own skill of the same name is not.
-func (t *tracer) covers(agent, digest string) bool {
-	return strings.HasPrefix(digest, t.digest) && (cmp.Or(t.agent, agent) == agent ||
-		slices.ContainsFunc(t.Versions, func(v library.VersionInfo) bool { return v.Digest == digest }))
-}
-
-// noteChanges asks the library rather than reading e, since a skill also goes on
-// and off with its plugin, with roles, pins and blocks.
-func (t *tracer) noteChanges(e events.Event) {
-	before, everyone := t.standings[""], t.standing("")
-	if t.standings[""] = everyone; !reflect.DeepEqual(before, everyone) {
-		t.Changes = append(t.Changes, Change{actOf(e), "", everyone})
-	}
-	for _, agent := range t.replay.agents() {
-		expected, differed := t.standings[agent]
-		if !differed {
-			expected = everyone
-		}
-		now := t.standing(agent)
-		if !reflect.DeepEqual(now, expected) {
-			t.Changes = append(t.Changes, Change{actOf(e), agent, now})
-		}
-		if t.standings[agent] = now; reflect.DeepEqual(now, everyone) {
-			delete(t.standings, agent)
-		}
-	}
-}
-
-func (t *tracer) standing(agent string) (s Standing) {
-	lib := t.replay.Library
-	if plugin, err := lib.Plugin(agent, t.Name); err == nil {
-		s = Standing{Digest: plugin.Digest, Enabled: plugin.Enabled}
-	} else if skill, err := lib.Skill(library.Viewer{Agent: agent}, t.Name); err == nil && skill.Name == t.Name {
-		s = Standing{skill.Digest, skill.Enabled, skill.Access}
-	}
-	if !t.covers(agent, s.Digest) {
-		return Standing{}
-	}
-	return s
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kraal/kraal/events"
+	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/library/load"
@@ -49,11 +51,58 @@ func TestFilters(t *testing.T) {
 		"job.created; job.retried":                                 {Job: s.failed, Actor: "alice"},
 		"job.messaged":                                             {Since: answer.Time, Until: answer.Time, Actor: "alice"},
 		"":                                                         {Skill: "greet"},
+		"lesson.retired":                                           {Skill: "greeter", Type: "lesson.retired"},
 	} {
 		expect(t, fmt.Sprint(filter), each(s.events(filter), func(e events.Event) string { return e.Type }), want)
 	}
 	if err := audit.Log(t.Context(), s.Log(), audit.Filter{Type: "jobs"}, false, nil); !problem.Is(err, problem.Invalid) {
 		t.Errorf("an unknown type: %v", err)
+	}
+}
+
+func TestAPartOfTheLogIsTheSameAsInTheWhole(t *testing.T) {
+	t.Parallel()
+	s := tell(t)
+	for range 2 { // each takeover is a frame with no event
+		s.Restart(nil)
+		s.Restart(nil)
+		s.run(api.Succeeded, api.Request{Steps: []api.Step{{Run: ":"}}})
+	}
+	s.Restart(nil)
+	var all []events.Event
+	must(s.Log().Replay(t.Context(), events.Head{}, must(s.Log().End(t.Context())), func(f *events.Frame, _ events.Head) error {
+		all = append(all, f.Events...)
+		return nil
+	}))
+	number := func(e events.Event) string { return fmt.Sprint(e.Seq) }
+	compare := func(f audit.Filter, keep func(events.Event) bool) {
+		want := slices.DeleteFunc(slices.Clone(all), func(e events.Event) bool { return !keep(e) })
+		expect(t, fmt.Sprint(f), each(s.events(f), number), each(want, number))
+		slices.Reverse(want)
+		expect(t, fmt.Sprint("backwards, ", f), each(must(audit.Recent(t.Context(), s.Client, f, math.MaxUint64, len(all), nil)), number), each(want, number))
+	}
+	for _, from := range all {
+		compare(audit.Filter{After: from.Seq, Actor: "alice"}, func(e events.Event) bool { return e.Seq > from.Seq && e.Actor == "alice" })
+		compare(audit.Filter{Since: from.Time}, func(e events.Event) bool { return !e.Time.Before(from.Time) })
+	}
+	for _, name := range api.NewSchema().Types() {
+		compare(audit.Filter{Type: name}, func(e events.Event) bool { return e.Type == name })
+	}
+}
+
+func TestAPartOfTheLogIsChecked(t *testing.T) {
+	t.Parallel()
+	s := tell(t)
+	since := s.first(s.other, "job.created").Time
+	frames := s.dump(stream.LogStream)
+	for i := range frames {
+		frames[i].Text = strings.ReplaceAll(frames[i].Text, "alice", "alive")
+	}
+	s.replace(stream.LogStream, frames)
+	for _, f := range []audit.Filter{{Type: "lesson"}, {Type: "job.failed"}, {Since: since}} {
+		if err := audit.Log(t.Context(), s.Log(), f, false, func(events.Event) error { return nil }); !problem.Is(err, problem.Damaged) {
+			t.Errorf("%v: %v", f, err)
+		}
 	}
 }
 
@@ -165,6 +214,9 @@ func TestAnAuditorsTokenIsEnoughAndChangesNothing(t *testing.T) {
 	must(audit.StateAt(ctx, s.Client, audit.StateRequest{}))
 	must(audit.SkillImpact(ctx, s.Client, "greeter", "", nil))
 	must(audit.JobProvenance(ctx, s.Client, s.report))
+	if len(s.events(audit.Filter{Type: "lesson"})) == 0 || len(s.events(audit.Filter{After: before.Events - 1})) != 1 {
+		t.Error("a part of the log is missing")
+	}
 	if verdict, _ := verifyBundle(t, s.export(s.report), key); !verdict.OK {
 		t.Error(verdict.Error)
 	}

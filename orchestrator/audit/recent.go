@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"sort"
 
 	"github.com/kraal/kraal/events"
-	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 )
@@ -37,7 +35,7 @@ func Recent(ctx context.Context, client *orchestrator.Client, f Filter, before u
 
 func readBack(ctx context.Context, client *orchestrator.Client, f Filter, before uint64, limit int, progress Progress) (found []events.Event, err error) {
 	log := client.Log()
-	s, err := newSieve(log, f, nil)
+	s, err := newSieve(log.Schema(), f, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -45,33 +43,32 @@ func readBack(ctx context.Context, client *orchestrator.Client, f Filter, before
 	if err != nil {
 		return nil, err
 	}
-	// The frames of a small family link to each other past those of the jobs.
-	family, number := f.family(log.Schema()), head.Frame
-	linked := family != "" && family != api.JobFamily
-	if linked {
+	family, number := f.smallFamily(log.Schema()), head.Frame
+	if family != "" {
 		number = head.Latest[family]
 	} else if before <= head.Events {
-		number, err = lastFrameBefore(ctx, log, head, before)
+		number, err = lastFrameBefore(ctx, log, head.Frame, func(e events.Event) bool { return e.Seq >= before })
 	}
 	for err == nil && number > 0 {
-		progress("reading", head.Frame-number, head.Frame)
+		progress.Report("reading", head.Frame-number, head.Frame)
 		err = log.Pick(ctx, []uint64{number}, func(frame *events.Frame) error {
-			if number--; linked {
+			if number--; family != "" {
 				number = frame.Prev
 			}
 			lines := slices.Collect(bytes.Lines(frame.Body))
 			for i, line := range slices.Backward(lines) {
-				if seq := frame.First + uint64(i); seq >= before || !bytes.Contains(line, []byte(f.Type)) {
+				seq := frame.First + uint64(i)
+				if seq >= before || i > 0 && !s.mayPass(line) { // the first tells the time
 					continue
 				}
-				e, err := log.Schema().Decode(bytes.TrimSuffix(line, []byte("\n")))
+				e, err := decodeLine(log.Schema(), frame, seq, line)
 				if err != nil {
-					return events.Damage(frame.Number, frame.First+uint64(i), "an event is unreadable: %v", err)
+					return err
 				}
-				if passes, _ := s.passes(e); passes && (f.Until.IsZero() || !e.Time.After(f.Until)) { // only a replay can fail
+				if passes, _ := s.passes(e); passes && !f.ended(e) { // only a replay can fail
 					found = append(found, e)
 				}
-				if len(found) == limit || e.Time.Before(f.Since) {
+				if len(found) == limit || !f.begun(e) {
 					return errEnough
 				}
 			}
@@ -79,31 +76,4 @@ func readBack(ctx context.Context, client *orchestrator.Client, f Filter, before
 		})
 	}
 	return found, unlessEnough(err)
-}
-
-// family returns the one family of all the types that f selects, or "".
-func (f Filter) family(schema *events.Schema) (family events.Family) {
-	for _, name := range schema.Types() {
-		if !f.hasType(name) {
-			continue
-		} else if family != "" && family != schema.Family(name) {
-			return ""
-		}
-		family = schema.Family(name)
-	}
-	return family
-}
-
-// lastFrameBefore returns the last frame that begins before an event.
-func lastFrameBefore(ctx context.Context, log *stream.Log, head events.Head, seq uint64) (_ uint64, err error) {
-	number := sort.Search(int(head.Frame), func(i int) (past bool) {
-		if err == nil {
-			err = log.Pick(ctx, []uint64{uint64(i) + 1}, func(f *events.Frame) error {
-				past = f.First >= seq
-				return nil
-			})
-		}
-		return past
-	})
-	return uint64(number), err
 }

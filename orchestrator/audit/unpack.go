@@ -48,33 +48,12 @@ func (b *Bundle) Unpack(ctx context.Context, dir string) error {
 	return checkout("workspace", ".", api.Packs(job.Files())...)
 }
 
-// job returns what the job's events add up to, as if the log held no others.
+// job returns what the job's events add up to.
 func (b *Bundle) job() (job *api.Record, err error) {
-	state, err := core.NewState(core.Snapshot{}, noPast{})
-	if err != nil {
-		return nil, err
-	}
 	for _, e := range b.events {
-		if e.Job == "" {
-			continue
-		}
-		if job != nil && len(job.Blockers) > 0 { // other jobs' events released it
-			released := *job
-			released.Blockers = nil
-			if state, err = core.NewState(core.Snapshot{Jobs: []*api.Record{&released}}, noPast{}); err != nil {
-				return nil, err
-			}
-		}
-		state.Seq = e.Seq - 1
-		if err := state.Apply(e, func(changed *api.Record) { job = changed }); err != nil {
-			return nil, err
+		if e.Job != "" && err == nil {
+			job, err = core.ApplyAlone(job, e)
 		}
 	}
-	return job, nil
+	return job, err
 }
-
-// noPast is the past of a state that forgets nothing.
-type noPast struct{}
-
-func (noPast) Job(string) (*api.Record, error)              { return nil, nil }
-func (noPast) JobByKey(string, string) (*api.Record, error) { return nil, nil }

@@ -131,10 +131,7 @@ func (h *HTTP) events(w http.ResponseWriter, r *http.Request, call service.Call)
 		return err
 	}
 	h.serveEvents(w, r, func(ctx context.Context, send func(message) error) error {
-		return audit.Log(ctx, h.Service.Leader.Log, audit.Filter{Job: asked.Job, Type: asked.Type}, true, func(e events.Event) error {
-			if e.Seq <= asked.Cursor {
-				return ctx.Err()
-			}
+		return audit.Log(ctx, h.Service.Leader.Log, audit.Filter{Job: asked.Job, Type: asked.Type, After: asked.Cursor}, true, func(e events.Event) error {
 			return send(message{e.Seq, e})
 		})
 	})

@@ -1,11 +1,14 @@
 package modelloop_test
 
 import (
+	"bytes"
+	"io"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kraal/kraal/orchestrator/api"
+	"github.com/kraal/kraal/orchestrator/audit"
 )
 
 func TestAFamilyIsParkedRaisedAndErasedAsOne(t *testing.T) {
@@ -25,8 +28,20 @@ func TestAFamilyIsParkedRaisedAndErasedAsOne(t *testing.T) {
 		t.Fatalf("after %d turns, the artifacts are %v", job.Usage.Turns, job.Artifacts)
 	}
 
-	call(r, api.EraseJobs, api.Erase{ID: job.ID})
 	child := strings.Split(job.Artifacts[0].Path, "/")[1] // delegated/ID/count
+	// A bundle has none of the other's events, by which each one's wait ended.
+	for _, id := range []string{job.ID, child} {
+		var file bytes.Buffer
+		must(audit.Export(t.Context(), r.Client, id, &file, nil))
+		verdict, bundle, err := audit.VerifyBundle(t.Context(), io.NewSectionReader(bytes.NewReader(file.Bytes()), 0, int64(file.Len())), call(r, api.ShowSealKey, api.None{}).Key)
+		if err != nil || !verdict.OK {
+			t.Fatal(verdict.Error, err)
+		} else if err := bundle.Unpack(t.Context(), t.TempDir()); err != nil {
+			t.Error(err)
+		}
+	}
+
+	call(r, api.EraseJobs, api.Erase{ID: job.ID})
 	if !r.settle(child, api.Succeeded).Erased {
 		t.Error("the child still has its copy of the files")
 	}

@@ -14,7 +14,7 @@ func budgetFlags(cmd *cobra.Command, prefix, whose string, b *api.Budget) {
 	flags := cmd.Flags()
 	flags.IntVar(&b.Turns, prefix+"-turns", 0, "the most calls of a model "+whose)
 	flags.Int64Var(&b.Tokens, prefix+"-tokens", 0, "the most tokens, not counting cached ones, "+whose)
-	flags.TextVar(&b.Time, prefix+"-time", b.Time, "the most running `time` with a model "+whose)
+	durationFlag(cmd, &b.Time, prefix+"-time", "the most running `time` with a model "+whose)
 }
 
 func (a *app) raiseCommand() *cobra.Command {

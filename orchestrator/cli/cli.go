@@ -119,7 +119,9 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 func onlyHolds(cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
+		if asJSON, _ := cmd.Flags().GetBool("json"); len(args) == 0 && asJSON {
+			return usagef("%s needs a command", cmd.CommandPath())
+		} else if len(args) == 0 {
 			return cmd.Help()
 		}
 		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {

@@ -10,12 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kraal/kraal/library"
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
 	"github.com/kraal/kraal/orchestrator/internal/offline"
-	"github.com/kraal/kraal/sandbox"
 )
 
 // completions says what the shell offers for each flag, and for each argument
@@ -32,13 +30,8 @@ func (a *app) completions() map[string]cobra.CompletionFunc {
 		"--batch": files, "--prompt-file": files, "--against": files, "audit --key": files, "audit export --out": files,
 		"DIR": folders, "--data": folders, "--out": folders, "--keys": folders, "--project": folders,
 
-		"--status":      oneOf(api.Statuses()...),
-		"--role":        oneOf(api.Roles()...),
-		"--surface":     oneOf(library.Main, library.Job),
-		"--sandbox":     oneOf(autoSandbox, sandbox.Namespace, sandbox.Landlock, sandbox.None),
-		"--working-dir": oneOf("workspace", "skill", "output"),
-		"--type":        a.offer(eventTypes),
-		"--model":       a.offer(modelNames),
+		"--type":  a.offer(eventTypes),
+		"--model": a.offer(modelNames),
 
 		"job ID": anyJob, "--job": anyJob, "--after": anyJob, "--before": anyJob,
 		"job stop ID": unfinished, "job send ID": unfinished, "job raise ID": unfinished, "job approve ID": waiting, "job reject ID": waiting,
@@ -78,7 +71,7 @@ func complete(cmd *cobra.Command, table map[string]cobra.CompletionFunc) {
 		}
 	}
 	register := func(flag *pflag.Flag) {
-		_ = cmd.RegisterFlagCompletionFunc(flag.Name, lookUp("--"+flag.Name)) // it is there, and has none yet
+		_ = cmd.RegisterFlagCompletionFunc(flag.Name, lookUp("--"+flag.Name)) // refused for a wordFlag, which has its own
 	}
 	cmd.Flags().VisitAll(register)
 	cmd.PersistentFlags().VisitAll(register)
@@ -92,14 +85,6 @@ func complete(cmd *cobra.Command, table map[string]cobra.CompletionFunc) {
 	for _, below := range cmd.Commands() {
 		complete(below, table)
 	}
-}
-
-func oneOf[S ~string](values ...S) cobra.CompletionFunc {
-	words := make([]string, len(values))
-	for i, value := range values {
-		words[i] = string(value)
-	}
-	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 }
 
 // choice is a word that the shell may offer.

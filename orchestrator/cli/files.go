@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -111,6 +112,9 @@ func (a *app) diffCommand() *cobra.Command {
 			}
 			return a.print(changes, func() {
 				for _, c := range changes {
+					if cmp.Or(c.After, c.Before).Kind == workspace.Dir {
+						c.Path += "/"
+					}
 					a.say("%s %s", c.Verb(), c.Path)
 					_, _ = io.WriteString(a.stdout, c.Patch)
 				}

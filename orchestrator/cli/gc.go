@@ -39,7 +39,7 @@ func (a *app) gcCommand() *cobra.Command {
 			})
 		})
 	cmd.Flags().StringVar(&erase.ID, "job", "", "erase the job with this `id`, and its children")
-	cmd.Flags().TextVar(&age, "older-than", age, "erase the jobs that finished at least this `time` ago")
+	durationFlag(cmd, &age, "older-than", "erase the jobs that finished at least this `time` ago")
 	cmd.MarkFlagsMutuallyExclusive("job", "older-than")
 	return cmd
 }

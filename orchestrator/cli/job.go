@@ -22,7 +22,7 @@ func (a *app) jobCommand() *cobra.Command {
 }
 
 func filterFlags(cmd *cobra.Command, f *api.Filter) {
-	cmd.Flags().StringVar((*string)(&f.Status), "status", "", fmt.Sprint("only jobs with this status: ", api.Statuses()))
+	wordFlag(cmd, &f.Status, "status", "only jobs with this status", api.Statuses()...)
 	cmd.Flags().StringVar(&f.Skill, "skill", "", "only jobs that use the skill `NAME[@DIGEST]`")
 }
 

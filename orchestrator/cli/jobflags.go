@@ -35,7 +35,7 @@ func (f *jobFlags) bindSteps(cmd *cobra.Command) {
 	flags.StringVar(&f.step.Skill, "skill", "", "an installed skill's `name`, or the ./path of one to try")
 	flags.StringVar(&f.step.Script, "script", "", "the `file` in the skill to run, with the arguments after --")
 	flags.StringVar(&f.step.Run, "run", "", "a shell `command` to run instead of a script")
-	flags.StringVar(&f.step.WorkingDir, "working-dir", "", "where the script runs: workspace, skill or output")
+	wordFlag(cmd, &f.step.WorkingDir, "working-dir", "where the script runs", "workspace", "skill", "output")
 }
 
 func (f *jobFlags) bind(a *app, cmd *cobra.Command) {
@@ -50,12 +50,12 @@ func (f *jobFlags) bind(a *app, cmd *cobra.Command) {
 	flags.StringVar(&over.Key, "key", "", "submitting the same request with this key again returns the same job")
 	flags.StringVar(&over.Kind, "kind", "", "the Go handler that is to run the job")
 	flags.StringVar(&f.args, "args", "", "the handler's arguments, as `JSON`")
-	flags.TextVar(&over.Timeout, "timeout", over.Timeout, "the longest `time` that an attempt may run, such as 10m")
+	durationFlag(cmd, &over.Timeout, "timeout", "the longest `time` that an attempt may run, such as 10m")
 	flags.IntVar(&over.MaxAttempts, "max-attempts", 0, "how often to try (default 1, or 3 for a model or a handler)")
 	flags.IntVar(&over.Priority, "priority", 0, "the agent's jobs start highest first")
 	flags.StringVar(&over.ConcurrencyKey, "concurrency-key", "", "the agent's jobs with this key run one at a time")
 	flags.IntVar(&over.ConcurrencyLimit, "concurrency-limit", 0, "or this many at a time")
-	flags.TextVar(&over.Delay, "delay", over.Delay, "start no sooner than this `time` from now")
+	durationFlag(cmd, &over.Delay, "delay", "start no sooner than this `time` from now")
 	flags.TimeVar(&over.At, "at", time.Time{}, []string{time.RFC3339}, "start no sooner than this RFC 3339 time")
 	flags.StringArrayVar(&over.After, "after", nil, "start once the `job` has succeeded, with its artifacts (repeatable)")
 }
@@ -169,6 +169,8 @@ func (f *jobFlags) submit(ctx context.Context, a *app, args []string) (api.Job, 
 	request, err := f.request(a, args, 0)
 	if err != nil {
 		return api.Job{}, err
+	} else if f.file+request.Task+request.Template+request.Kind == "" && len(request.Steps) == 0 {
+		return api.Job{}, usagef("say what to run, with a TASK, -f, --template, --run, or --skill and --script")
 	}
 	client, err := f.ready(ctx, a, &request)
 	if err != nil {

@@ -31,6 +31,9 @@ func (a *app) libraryCommand() *cobra.Command {
 				for _, d := range found {
 					a.say("%s", d)
 				}
+				if len(found) == 0 {
+					a.note("found nothing wrong")
+				}
 			})
 			if err == nil && !ok {
 				return exitFailure

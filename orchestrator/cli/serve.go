@@ -14,10 +14,11 @@ import (
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
 	"github.com/kraal/kraal/orchestrator/node"
+	"github.com/kraal/kraal/sandbox"
 )
 
 func (a *app) sandboxFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.sandbox, "sandbox", "", "how scripts are confined: auto, namespace, landlock, or none")
+	wordFlag(cmd, &a.sandbox, "sandbox", "how scripts are confined", autoSandbox, string(sandbox.Namespace), string(sandbox.Landlock), string(sandbox.None))
 }
 
 // logger writes structured lines to stderr: JSON with --json, or else key=value.

@@ -22,7 +22,7 @@ func (a *app) skillCommand() *cobra.Command {
 }
 
 func surfaceFlag(cmd *cobra.Command, v *library.Viewer) {
-	cmd.Flags().StringVar((*string)(&v.Surface), "surface", "", "as the main agent sees it (main), or a job (background_job)")
+	wordFlag(cmd, &v.Surface, "surface", "as the main agent sees it, or a job", library.Main, library.Job)
 }
 
 func (a *app) listSkillsCommand() *cobra.Command {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 
@@ -65,6 +66,9 @@ func (a *app) readBatch(path string) (requests []api.Request, places []string, e
 		}
 		place := fmt.Sprintf("%s:%d", name, number)
 		request, err := parseJob("the job", line, filepath.Dir(path))
+		if err != nil && json.Unmarshal(line, new(map[string]any)) != nil {
+			err = problem.New(problem.Invalid, "the line is not one JSON object").WithHint("give each job a line of its own; `jq -c '.[]'` does that to a list")
+		}
 		request.Agent = cmp.Or(a.agent, request.Agent)
 		if err := cmp.Or(err, request.Validate()); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", place, err)

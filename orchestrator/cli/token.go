@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) tokenCommand() *cobra.Command {
-	var request api.TokenRequest
+	request := api.TokenRequest{Role: api.Agent}
 	create := a.command("create NAME", "Make a token for an agent or another caller, and print it once",
 		"kraal token create analyst > analyst.token\nkraal token create compliance --role auditor --lifetime 30d",
 		func(ctx context.Context, args []string) error {
@@ -19,8 +19,8 @@ func (a *app) tokenCommand() *cobra.Command {
 				a.note("token %s admits the %s %s; it cannot be shown again", t.ID, t.Role, t.Name)
 			})
 		})
-	create.Flags().StringVar((*string)(&request.Role), "role", string(api.Agent), "admin, agent, worker or auditor")
-	create.Flags().TextVar(&request.Lifetime, "lifetime", request.Lifetime, "the `time` that it lasts (default until it is revoked)")
+	wordFlag(create, &request.Role, "role", "what its holder is", api.Roles()...)
+	durationFlag(create, &request.Lifetime, "lifetime", "the `time` that it lasts (default until it is revoked)")
 	list := a.command("list", "List the tokens", "kraal token list", func(ctx context.Context, _ []string) error {
 		return show(ctx, a, api.ListTokens, api.None{}, table(&a.printer, "no tokens", "ID\tNAME\tROLE\tCREATED\tEXPIRES\tREVOKED", func(t api.Token) []any {
 			return []any{t.ID, t.Name, t.Role, clock(t.CreatedAt), clock(t.ExpiresAt), clock(t.RevokedAt)}

@@ -105,8 +105,8 @@ func centralFaults() []fault {
 	const showing = 6 * time.Second // the loss of a NATS server may show only when the leader's seat lapses
 	return []fault{
 		{"kill the leader", kill, theLeader, time.Second},
-		{"kill a NATS server", kill, oneNATS, showing},
 		{"freeze the leader", freeze, theLeader, time.Second},
+		{"kill a NATS server", kill, oneNATS, showing}, // last in the short run, which ends a lease after its last takeover
 		{"drop the leader's acks", dropAcks, theLeader, time.Second},
 		{"freeze a NATS server", freeze, oneNATS, showing},
 		{"cut the leader off", cut, theLeader, time.Second},

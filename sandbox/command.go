@@ -52,6 +52,9 @@ type Folder struct {
 	// Writable lets the program change it, within Limits.Disk. Such a folder
 	// must belong to [Sandbox.Owner]; any other must be readable by all.
 	Writable bool
+	// Weight is what a writable folder holds, as workspace.Folder.Weight gives
+	// it. If it is zero, the folder is walked before the program starts.
+	Weight int64
 }
 
 // Layout says where one run will find things. Get it from [Sandbox.Layout].

@@ -45,6 +45,19 @@ func testLimits(t *testing.T, b *bench) {
 		})
 	}
 
+	t.Run("a folder whose weight is known", func(t *testing.T) {
+		for script, limit := range map[string]string{`truncate -s 7M a; sleep 0.01`: "", `truncate -s 5M a b; sleep 0.01`: "disk"} {
+			c := b.shell(t, script)
+			input := filepath.Join(c.Folders[0].Host, "input")
+			c.Folders[0].Weight = 4 * int64(small.Disk)
+			write(t, input, "")
+			must(t, os.Truncate(input, c.Folders[0].Weight))
+			if result, _ := b.run(t, c); result.Receipt.Exceeded != limit {
+				t.Errorf("%s: %+v", script, result)
+			}
+		}
+	})
+
 	t.Run("time", func(t *testing.T) {
 		d := newDaemon()
 		c := b.shell(t, d.script()+"; sleep 10")

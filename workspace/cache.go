@@ -56,8 +56,17 @@ func (c *Cache) newPath(prefix string) string {
 	return filepath.Join(c.dir.path, prefix+strconv.FormatUint(c.names.Add(1), 10))
 }
 
-// takeIdle returns the folder that agent last left on template, or nil.
+// takeIdle returns the folder that agent last left on template, if it is intact, or nil.
 func (c *Cache) takeIdle(agent string, template *unpacked) *site {
+	s := c.removeIdle(agent, template)
+	if s != nil && !s.intact() {
+		_ = s.delete() // what is left of it goes with the cache
+		return nil
+	}
+	return s
+}
+
+func (c *Cache) removeIdle(agent string, template *unpacked) *site {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, s := range slices.Backward(c.idle) {
@@ -75,12 +84,12 @@ func (c *Cache) keepIdle(s *site) error {
 	c.idle, s.idleSince = append(c.idle, s), time.Now()
 	var bytes int64
 	for _, s := range c.idle {
-		bytes += s.template.bytes
+		bytes += s.weight
 	}
 	var surplus []*site
 	for len(c.idle) > 0 && (c.closed || len(c.idle) > maxIdleFolders || bytes > maxIdleBytes) {
 		surplus = append(surplus, c.idle[0])
-		bytes -= c.idle[0].template.bytes
+		bytes -= c.idle[0].weight
 		c.idle = slices.Delete(c.idle, 0, 1)
 	}
 	c.mu.Unlock()
@@ -92,7 +101,7 @@ func (c *Cache) keepIdle(s *site) error {
 	return err
 }
 
-// Close deletes all that the cache holds. Close its folders first.
+// Close deletes what the cache holds, as [TempDir.Close] does. Close its folders first.
 func (c *Cache) Close() error {
 	c.mu.Lock()
 	idle, closed := c.idle, c.closed
@@ -104,7 +113,7 @@ func (c *Cache) Close() error {
 
 	var err error
 	for _, s := range idle {
-		err = errors.Join(err, s.delete())
+		err = errors.Join(err, s.root.Close())
 	}
 	return errors.Join(err, c.dir.Close())
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -70,12 +71,13 @@ func removeAll(dir int, name string) error {
 }
 
 func removePresent(dir int, name string) error {
-	var st unix.Stat_t
-	if err := statAt(dir, name, &st); err != nil {
-		return fmt.Errorf("delete %q: %w", name, err)
+	refusal := unix.Unlinkat(dir, name, 0)
+	if refusal == nil {
+		return nil
 	}
-	if kindOf(&st) != Dir {
-		return unix.Unlinkat(dir, name, 0)
+	var st unix.Stat_t
+	if err := statAt(dir, name, &st); err != nil || kindOf(&st) != Dir {
+		return fmt.Errorf("delete %q: %w", name, cmp.Or(err, refusal))
 	}
 	if st.Mode&0o700 != 0o700 {
 		if err := unix.Fchmodat(dir, name, 0o700, 0); err != nil {

@@ -36,6 +36,7 @@ type Folder struct {
 
 	seen      map[string]sighting // each file as of the last look at it
 	looked    int64               // the file system's clock after that look
+	weight    int64               // of all that it saw
 	pending   map[string]Entry    // what the last scan found changed or rewritten
 	rewritten []Entry
 }
@@ -48,31 +49,33 @@ type sighting struct {
 
 // Open puts a workspace on disk. The caller must close the folder.
 func (c *Cache) Open(ctx context.Context, spec Spec) (*Folder, error) {
+	c.mu.Lock()
+	known := c.packages[spec.Template]
+	c.mu.Unlock()
+	if s := c.takeIdle(spec.Agent, known); s != nil { // then the package itself is not read
+		return s.open(ctx, spec.Packs)
+	}
 	template, err := c.unpacked(ctx, spec.Template)
 	if err != nil {
 		return nil, err
 	}
 	defer c.release(template)
-	return c.open(ctx, spec.Agent, template, spec.Packs)
+	s, err := c.newSite(spec.Agent, template)
+	if err != nil {
+		return nil, err
+	}
+	return s.open(ctx, spec.Packs)
 }
 
-func (c *Cache) open(ctx context.Context, agent string, template *unpacked, packs []Pack) (_ *Folder, err error) {
-	s := c.takeIdle(agent, template)
-	if s != nil && !s.intact() {
-		_, s = s.delete(), nil // what is left of it goes with the cache
-	}
-	if s == nil {
-		if s, err = c.newSite(agent, template); err != nil {
-			return nil, err
-		}
-	}
-	f := &Folder{site: s, alias: s.path, saved: template.tree.items, seen: make(map[string]sighting, len(s.stamps))}
+// open begins a job's use of s, or else deletes it.
+func (s *site) open(ctx context.Context, packs []Pack) (_ *Folder, err error) {
+	f := &Folder{site: s, alias: s.path, weight: s.weight, saved: s.template.tree.items, seen: make(map[string]sighting, len(s.stamps))}
 	for name, it := range f.saved {
 		if it.Kind == File {
 			f.seen[name] = sighting{stamp: s.stamps[name], sha256: it.SHA256, mediaType: it.MediaType}
 		}
 	}
-	f.opened, err = c.fileClock()
+	f.opened, err = s.cache.fileClock()
 	if f.looked = f.opened; err == nil && slices.ContainsFunc(packs, func(p Pack) bool { return p != Pack{} }) {
 		err = f.restore(ctx, packs)
 	}
@@ -132,6 +135,10 @@ func (f *Folder) restore(ctx context.Context, packs []Pack) error {
 
 // Path returns the folder's absolute path on this host.
 func (f *Folder) Path() string { return f.site.path }
+
+// Weight returns how much of a limit on disk space the folder took up when it was
+// opened or last scanned.
+func (f *Folder) Weight() int64 { return f.weight }
 
 // Alias tells the folder the path at which scripts see it, so that a scan knows
 // which absolute links stay inside.

@@ -221,3 +221,19 @@ func TestOwnerGetsEverything(t *testing.T) {
 		check(t, f.Close())
 	}
 }
+
+func TestWeightIsAsOfTheLastLook(t *testing.T) {
+	const block = 4 << 10
+	r := newRig(t)
+	spec := Spec{Template: r.pack(`: >empty; truncate -s 1M sparse`)}
+	for range 2 { // in a new folder, and in a reused one
+		f := r.open(spec)
+		equal(t, f.Weight(), block+1<<20)
+		shell(t, f.Path(), `rm sparse; ln -s empty link; truncate -s 2M larger`)
+		save(t, f)
+		equal(t, f.Weight(), 2*block+2<<20)
+		check(t, f.Close())
+	}
+	spec.Packs = []Pack{r.pack(`: >input`)}
+	equal(t, r.open(spec).Weight(), 2*block+1<<20)
+}

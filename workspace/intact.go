@@ -53,9 +53,14 @@ func (s *site) intact() bool {
 }
 
 func matches(dir string, stamps map[string]stamp) bool {
+	fd, err := openAt(unix.AT_FDCWD, dir, unix.O_DIRECTORY)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
 	for name, want := range stamps {
-		var st unix.Stat_t
-		if statAt(unix.AT_FDCWD, filepath.Join(dir, name), &st) != nil || stampOf(&st) != want {
+		if statAt(fd, name, &st) != nil || stampOf(&st) != want {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -30,6 +31,15 @@ func TestADamagedCacheIsRebuilt(t *testing.T) {
 		second, inSite, inPackage := use()
 		equal(t, inSite, wantInSite)
 		equal(t, inPackage, wantInPackage)
-		equal(t, second == first, damage == "true")
+		equal(t, second == first, damage == "true" || strings.Contains(damage, "package") && !strings.Contains(damage, "job"))
 	}
+}
+
+func TestAJobIsNotUndoneFromADamagedPackage(t *testing.T) {
+	r := newRig(t)
+	spec := Spec{Template: r.pack("printf right >a")}
+	f := r.open(spec)
+	shell(t, f.Path(), "printf changed >a; for f in ../package-*/a; do printf wrong >$f; done")
+	check(t, f.Close())
+	equal(t, onDisk(t, r.open(spec).Path()), map[string]string{"a": "-rw-r--r-- right"})
 }

@@ -13,13 +13,20 @@ import (
 
 // Scratch opens a writable copy of dir, which is a folder that [Cache.Package]
 // returned or one below it, for the same agent as f. The caller must close it.
-func (f *Folder) Scratch(ctx context.Context, dir string) (*Folder, error) {
-	template := f.site.cache.part(dir)
+func (f *Folder) Scratch(ctx context.Context, dir string) (_ *Folder, err error) {
+	c, agent := f.site.cache, f.site.agent
+	template := c.part(dir)
 	if template == nil {
 		return nil, fmt.Errorf("%s is not in a package of this cache", dir)
 	}
-	defer f.site.cache.release(template)
-	return f.site.cache.open(ctx, f.site.agent, template, nil)
+	defer c.release(template)
+	s := c.takeIdle(agent, template)
+	if s == nil {
+		if s, err = c.newSite(agent, template); err != nil {
+			return nil, err
+		}
+	}
+	return s.open(ctx, nil)
 }
 
 // part returns the folder dir of a package as a template of its own, which the
@@ -40,7 +47,6 @@ func (c *Cache) part(dir string) *unpacked {
 		for name, it := range u.tree.items {
 			if it.Path, inside = strings.CutPrefix(name, prefix); inside {
 				part.tree.items[it.Path] = it
-				part.bytes += it.Size
 			}
 		}
 		c.parts[dir] = part

@@ -10,6 +10,8 @@ import (
 
 	"github.com/otiai10/copy"
 	"golang.org/x/sys/unix"
+
+	"github.com/kraal/kraal/internal/diskuse"
 )
 
 // rootMode keeps other accounts on the host out of a job's folder.
@@ -28,6 +30,7 @@ type site struct {
 	// The template's paths as they were when last copied. dirs includes ".".
 	stamps map[string]stamp
 	dirs   map[string]traits
+	weight int64
 
 	spares      []string // empty folders, outside the site
 	spareTraits traits
@@ -81,6 +84,9 @@ func (s *site) adopt(dir int, name, path string) error {
 	var st unix.Stat_t
 	if err := statAt(dir, name, &st); err != nil {
 		return err
+	}
+	if _, again := s.stamps[path]; !again && path != "." {
+		s.weight = diskuse.Add(s.weight, &st)
 	}
 	if s.stamps[path] = stampOf(&st); want.Kind != Dir {
 		return nil
@@ -154,6 +160,9 @@ func (s *site) undo(since int64) error {
 	}
 
 	if len(intact) < len(s.stamps) {
+		if !s.template.whole.intact() {
+			return fs.ErrInvalid
+		}
 		for name := range s.template.tree.items {
 			if !intact[name] && intact[filepath.Dir(name)] {
 				if err := s.copyIn(name); err != nil {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -61,10 +62,25 @@ func NewTempDir(parent, prefix string) (*TempDir, error) {
 // Path returns the folder's absolute path, which holds no link.
 func (d *TempDir) Path() string { return d.path }
 
-// Close deletes the folder, whatever the modes of what it holds.
+// closePatience keeps a folder of many files from holding up a shutdown.
+const closePatience = 3 * time.Second
+
+// Close deletes the folder, whatever the modes of what it holds. If that takes more
+// than a few seconds it goes on in the background, and what is left when the process
+// ends falls to the next TempDir.
 func (d *TempDir) Close() error {
-	d.swept.Wait()
-	return errors.Join(removeAll(unix.AT_FDCWD, d.path), d.lock.Close())
+	deleted := make(chan error, 1)
+	go func() {
+		err := errors.Join(removeAll(unix.AT_FDCWD, d.path), d.lock.Close())
+		d.swept.Wait()
+		deleted <- err
+	}()
+	select {
+	case err := <-deleted:
+		return err
+	case <-time.After(closePatience):
+		return nil
+	}
 }
 
 // sweep deletes dir if its process is gone. What it cannot delete is tried again

@@ -7,16 +7,20 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kraal/kraal/internal/diskuse"
 )
 
 // walk tidies each path of the folder, and calls visit with its entry, which
 // lacks a digest, the open folder that holds it, and its status.
 func (f *Folder) walk(visit func(e Entry, dir int, st *unix.Stat_t) error) error {
 	var (
-		st    unix.Stat_t
-		count tally
-		step  func(dir int, name, path string) error
+		st     unix.Stat_t
+		count  tally
+		weight int64
+		step   func(dir int, name, path string) error
 	)
+	f.weight = 0 // which is to say unknown, should the walk fail
 	step = func(dir int, name, path string) error {
 		e, err := f.tidy(dir, name, path, &st)
 		if err != nil {
@@ -29,6 +33,7 @@ func (f *Folder) walk(visit func(e Entry, dir int, st *unix.Stat_t) error) error
 			if err := count.add(Entry{}); err != nil {
 				return err
 			}
+			weight = diskuse.Add(weight, &st)
 			if err := visit(e, dir, &st); err != nil {
 				return err
 			}
@@ -45,7 +50,11 @@ func (f *Folder) walk(visit func(e Entry, dir int, st *unix.Stat_t) error) error
 			return nil
 		})
 	}
-	return step(unix.AT_FDCWD, f.site.path, ".")
+	err := step(unix.AT_FDCWD, f.site.path, ".")
+	if err == nil {
+		f.weight = weight
+	}
+	return err
 }
 
 // tidy makes name in dir something that a workspace keeps, and describes it in

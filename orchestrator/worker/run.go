@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -67,6 +68,7 @@ func (j *Job) run(ctx context.Context, runner Runner) {
 	j.worker.running.Add(1)
 	j.post(j.lastReport(result, err), j.reported)
 	if j.folder != nil {
+		runtime.Gosched() // the report's sender is next on this thread, and would wait for the clearing
 		if err := j.folder.Close(); err != nil {
 			j.worker.config.Logger.Warn("cannot clear a workspace", "job", j.claim.Job, "error", err)
 		}

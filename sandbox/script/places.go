@@ -46,7 +46,7 @@ func packageFolder(s Skill) sandbox.Folder {
 
 // mount decides which folders the step sees.
 func (r *run) mount(ctx context.Context) (err error) {
-	r.folders = []sandbox.Folder{{Host: r.Folder.Path(), At: workspaceAt, Writable: true}}
+	r.folders = []sandbox.Folder{{Host: r.Folder.Path(), At: workspaceAt, Writable: true, Weight: r.Folder.Weight()}}
 	r.Folder.Alias(r.inWorkspace("."))
 
 	var distinct []Skill
@@ -70,7 +70,7 @@ func (r *run) mount(ctx context.Context) (err error) {
 	if r.scratch, err = r.Folder.Scratch(ctx, r.Skills[0].Root); err != nil {
 		return err
 	}
-	r.folders[1].Host, r.folders[1].Writable = r.scratch.Path(), true
+	r.folders[1].Host, r.folders[1].Writable, r.folders[1].Weight = r.scratch.Path(), true, r.scratch.Weight()
 	return nil
 }
 

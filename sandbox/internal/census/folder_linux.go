@@ -5,19 +5,14 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kraal/kraal/internal/diskuse"
 )
 
-const (
-	// maxDepth is as deep as the longest path that Linux accepts can reach.
-	maxDepth = unix.PathMax / 2
-	// Unbounded is the size of a folder that cannot be measured.
-	Unbounded = 1 << 56
-	// LeastWeight stands for an inode, so that empty files are not free.
-	LeastWeight = 4 << 10
-)
+// maxDepth is as deep as the longest path that Linux accepts can reach.
+const maxDepth = unix.PathMax / 2
 
-// Size returns the bytes in and below dirs. A sparse file counts in full and a
-// file with two names twice, as they would in a checkpoint.
+// Size returns the weight of all that is in and below dirs.
 func Size(dirs []string) (size int64) {
 	buffer := make([]byte, 4<<10)
 	for _, dir := range dirs {
@@ -31,13 +26,13 @@ func folderSize(parent int, name string, depth int, buffer []byte) (size int64) 
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 		return 0
 	} else if err != nil {
-		return Unbounded
+		return diskuse.Unbounded
 	}
 	defer unix.Close(fd)
 	if depth > maxDepth {
-		return Unbounded
+		return diskuse.Unbounded
 	}
-	for size < Unbounded {
+	for size < diskuse.Unbounded {
 		n, err := unix.Getdents(fd, buffer)
 		if err != nil || n == 0 {
 			break
@@ -51,7 +46,7 @@ func folderSize(parent int, name string, depth int, buffer []byte) (size int64) 
 			if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
 				size += folderSize(fd, name, depth+1, buffer)
 			}
-			size = min(size+weight(&stat), Unbounded)
+			size = diskuse.Add(size, &stat)
 		}
 	}
 	return size
@@ -72,8 +67,4 @@ func openFolder(parent int, name string) (int, error) {
 		return unix.Openat(handle, ".", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	}
 	return fd, err
-}
-
-func weight(stat *unix.Stat_t) int64 {
-	return min(max(stat.Size, stat.Blocks*512, LeastWeight), Unbounded)
 }

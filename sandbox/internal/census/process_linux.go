@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kraal/kraal/internal/diskuse"
 )
 
 // Process is one process, with all its threads.
@@ -122,7 +124,7 @@ func Unlinked(processes []Process, devices map[uint64]bool) (size int64) {
 			err := unix.Stat(dir+strconv.Itoa(fd), &stat)
 			if id := [2]uint64{stat.Dev, stat.Ino}; err == nil && stat.Nlink == 0 && devices[stat.Dev] && !seen[id] {
 				seen[id] = true
-				size += weight(&stat)
+				size = diskuse.Add(size, &stat)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kraal/kraal/internal/diskuse"
 	"github.com/kraal/kraal/sandbox/internal/census"
 	"github.com/kraal/kraal/sandbox/internal/wire"
 )
@@ -15,6 +16,8 @@ const (
 	fastestDisk = 32 << 30
 	// leisure is how many times as long as a walk took the next may be put off.
 	leisure = 30
+	// firstWalk is how long that may be if the worker has spared the run its first.
+	firstWalk = time.Second
 )
 
 // diskWatch says when a run's folders must be walked again, which takes long if
@@ -25,6 +28,23 @@ type diskWatch struct {
 	left int64     // of the limit, if the run took all that the disks gave out
 	free int64     // on the disks, at the last look
 	due  time.Time // of the next walk, at the latest
+}
+
+// weigh notes what the writable folders hold before the run. It walks only those
+// of which the worker does not know that.
+func (m *meter) weigh(folders []wire.Folder, limit int64) {
+	walking, known := time.Now(), false
+	for _, f := range folders {
+		if f.Writable && f.Weight > 0 {
+			m.size, known = m.size+f.Weight, true
+		} else if f.Writable {
+			m.size += census.Size([]string{f.Host})
+		}
+	}
+	m.disk.free = m.free()
+	if m.disk.walked(walking, limit); known {
+		m.disk.due = m.disk.due.Add(firstWalk)
+	}
 }
 
 // walked notes a walk that began at the given time.
@@ -68,7 +88,7 @@ func (m *meter) free() (bytes int64) {
 	for _, dir := range m.folders {
 		var fs unix.Statfs_t
 		if unix.Statfs(dir, &fs) == nil {
-			bytes += int64(fs.Bfree)*fs.Bsize + int64(fs.Ffree)*census.LeastWeight
+			bytes += int64(fs.Bfree)*fs.Bsize + int64(fs.Ffree)*diskuse.Least
 		}
 	}
 	return bytes
@@ -86,7 +106,7 @@ func checkReserve(m *meter) string {
 // spare returns the least free space on the run's disks, less their reserve:
 // a quarter of the disk, up to 1 GiB.
 func (m *meter) spare() int64 {
-	least := int64(census.Unbounded)
+	least := int64(diskuse.Unbounded)
 	for _, dir := range m.folders {
 		var fs unix.Statfs_t
 		if unix.Statfs(dir, &fs) == nil && fs.Blocks > 0 {

@@ -48,9 +48,7 @@ func (l limits) bounded(r *run, others uint64, start func() error) (int, error) 
 	if spare < 0 {
 		return 0, errNoRoom
 	}
-	walking := time.Now()
-	m.size, m.disk.free = census.Size(m.folders), m.free()
-	m.disk.walked(walking, l.Disk)
+	m.weigh(r.Folders, l.Disk)
 	m.began, m.family.Ancestor = time.Now(), os.Getpid()
 	for resource, value := range map[int]uint64{
 		unix.RLIMIT_NPROC: uint64(l.Processes) + Threads + others,

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -23,9 +22,10 @@ import (
 type namespace struct {
 	limits
 	launcher       thread
-	host, template int // mount namespaces
+	host, template *os.File // mount namespaces
 	root           *root
 	as             *syscall.Credential
+	next           *stage // only the launcher touches it
 }
 
 func newNamespace(setup wire.Setup) (jail, error) {
@@ -61,14 +61,13 @@ func newNamespace(setup wire.Setup) (jail, error) {
 }
 
 func (n *namespace) start(r *run) (pid int, err error) {
-	if err := r.listenForProxy(proxyAddress); err != nil {
-		return 0, err
-	}
 	// Taking a mount namespace apart is slow, and falls to the last to leave it.
-	r.afterReport = append(r.afterReport, func() { n.launcher <- func() { _ = enter(n.host) } })
+	r.afterReport = append(r.afterReport, func() {
+		n.launcher <- func() { _ = n.setStage() } // or the next run tries, and reports it
+	})
 	return n.bounded(r, 0, func() error {
 		return n.launcher.do(func() error {
-			if err := n.mountFor(r); err != nil {
+			if err := n.takeStage(r); err != nil {
 				return err
 			}
 			r.pid, err = r.exec(n.as)
@@ -80,68 +79,16 @@ func (n *namespace) start(r *run) (pid int, err error) {
 // kill relies on the slot being PID 1: there, -1 means the run and nothing else.
 func (*namespace) kill(*run) { _ = unix.Kill(-1, unix.SIGKILL) }
 
-// mountFor moves the calling thread to a new mount namespace, made for r.
-func (n *namespace) mountFor(r *run) error {
-	var trees []tree
-	defer func() { closeTrees(trees) }()
-	for _, f := range r.Folders {
-		t, err := cloneTree(f.Host, f.At, f.Writable)
-		if err != nil {
-			return err
-		}
-		trees = append(trees, t)
-	}
-	if err := n.root.makeRoom(r.Folders); err != nil {
-		return err
-	}
-	if err := enter(n.template); err != nil {
-		return err
-	}
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		return os.NewSyscallError("unshare", err)
-	}
-	for _, t := range trees {
-		if err := t.attach(); err != nil {
-			return err
-		}
-	}
-	return n.mountPrivate(r)
-}
-
-// mountPrivate mounts one tmpfs for HOME, /tmp and /dev/shm. Whatever the root
-// shows below /tmp, such as a virtual environment, is carried over.
-func (n *namespace) mountPrivate(r *run) error {
-	options := fmt.Sprintf("mode=755,size=%d,nr_inodes=%d", n.Memory+pageSize, n.Memory/inodeSize+16)
-	if err := mount("tmpfs", r.Private, "tmpfs", 0, options); err != nil {
-		return err
-	}
-	private, err := unix.Open(r.Private, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	r.meter.tmpfs = os.NewFile(uintptr(private), r.Private)
-	r.afterReport = append(r.afterReport, func() { _ = r.meter.tmpfs.Close() })
-	for _, name := range []string{"home", "tmp", "shm"} {
-		if err := cmp.Or(unix.Mkdirat(private, name, 0o700), unix.Fchownat(private, name, wire.ScriptID, wire.ScriptID, 0)); err != nil {
-			return err
-		}
-	}
-	tmp := filepath.Join(r.Private, "tmp")
-	for _, name := range n.root.inTmp {
-		if err := bind(filepath.Join("/tmp", name), filepath.Join(tmp, name)); err != nil {
-			return err
-		}
-	}
-	return mount(tmp, "/tmp", "", unix.MS_BIND|unix.MS_REC, "")
-}
-
-func mountNamespace() (int, error) {
+func mountNamespace() (*os.File, error) {
 	fd, err := unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	return fd, os.NewSyscallError("open the mount namespace", err)
+	if err != nil {
+		return nil, os.NewSyscallError("open the mount namespace", err)
+	}
+	return os.NewFile(uintptr(fd), "mount namespace"), nil
 }
 
-func enter(namespace int) error {
-	return os.NewSyscallError("setns", unix.Setns(namespace, unix.CLONE_NEWNS))
+func enter(namespace *os.File) error {
+	return os.NewSyscallError("setns", unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS))
 }
 
 // raiseLoopback lets a run's processes reach each other and the proxy.

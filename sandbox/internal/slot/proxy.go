@@ -31,6 +31,12 @@ func (r *run) listenForProxy(address string) error {
 	if err != nil {
 		return err
 	}
+	r.serveProxy(listener)
+	r.afterReport = append(r.afterReport, func() { _ = listener.Close() })
+	return nil
+}
+
+func (r *run) serveProxy(listener *net.TCPListener) {
 	r.useProxy(listener.Addr().String())
 	stopped := make(chan struct{})
 	go func() {
@@ -47,8 +53,6 @@ func (r *run) listenForProxy(address string) error {
 		_ = listener.SetDeadline(time.Unix(0, 1))
 		<-stopped
 	})
-	r.afterReport = append(r.afterReport, func() { _ = listener.Close() })
-	return nil
 }
 
 // listen opens a plain TCP listener. Go's default is Multipath TCP, which

@@ -66,6 +66,7 @@ type Request struct {
 type Folder struct {
 	Host, At string
 	Writable bool
+	Weight   int64
 }
 
 // Report is news from a slot. Unless Done is set, it travels with a connection

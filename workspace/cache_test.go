@@ -179,3 +179,19 @@ func TestOnlyDeadCachesAreSwept(t *testing.T) {
 	equal(t, left, []string{r.cache.dir.path, filepath.Join(shared, "notes")})
 	equal(t, onDisk(t, live.Path()), map[string]string{"f": "-rw-r--r-- x"})
 }
+
+func TestManyFilesAreWrittenInParts(t *testing.T) {
+	r := newRig(t)
+	dir := r.dir(fmt.Sprintf(`mkdir a b b/empty; ln -s ../a/1 b/link; cd a
+		for i in $(seq %d); do echo $i >$i; echo same >../b/$i; done; chmod 500 .`, leastPart+1))
+	b := NewBuilder()
+	check(t, b.AddPath(dir, "."))
+	spec, want := Spec{Template: r.upload(b)}, onDisk(t, dir)
+	f := r.open(spec)
+	equal(t, onDisk(t, f.Path()), want)
+	first := f.Path()
+	shell(t, first, `chmod 700 a; rm -r a b`)
+	check(t, f.Close())
+	equal(t, r.open(spec).Path(), first)
+	equal(t, onDisk(t, first), want)
+}

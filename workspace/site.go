@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/otiai10/copy"
@@ -43,7 +44,13 @@ func (c *Cache) newSite(agent string, template *unpacked) (*site, error) {
 		cache: c, agent: agent, template: template, path: c.newPath("job-"), block: make([]byte, blockSize),
 		stamps: make(map[string]stamp, len(template.tree.items)), dirs: map[string]traits{},
 	}
-	err := s.copyIn(".")
+	err := os.Mkdir(s.path, rootMode)
+	if err == nil {
+		err = s.copyIn(nil)
+	}
+	if err == nil {
+		err = s.adopt(unix.AT_FDCWD, s.path, ".")
+	}
 	if err == nil {
 		s.root, err = os.OpenRoot(s.path)
 	}
@@ -56,14 +63,32 @@ func (c *Cache) newSite(agent string, template *unpacked) (*site, error) {
 	return s, nil
 }
 
-// copyIn copies the template's path name, which must be absent while all the
-// folders above it are real ones, and records the state of the copy.
-func (s *site) copyIn(name string) error {
-	to := filepath.Join(s.path, name)
-	if err := copy.Copy(filepath.Join(s.template.dir, name), to); err != nil {
-		return err
+// copyIn copies those of the template's paths that the site lacks. All the
+// folders that it has must be real ones.
+func (s *site) copyIn(has map[string]bool) error {
+	var dirs, others []string
+	for name, it := range s.template.tree.items {
+		if !has[name] && it.Kind == Dir {
+			dirs = append(dirs, name)
+		} else if !has[name] {
+			others = append(others, name)
+		}
 	}
-	return s.adopt(unix.AT_FDCWD, to, name)
+	slices.Sort(dirs)
+	slices.Sort(others)
+	for _, name := range dirs {
+		if err := os.Mkdir(filepath.Join(s.path, name), 0o700); err != nil {
+			return err
+		}
+	}
+	return inParts(others, func(names []string) error {
+		for _, name := range names {
+			if err := copy.Copy(filepath.Join(s.template.dir, name), filepath.Join(s.path, name)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // adopt gives a fresh copy of the template's path its mode and owner, and
@@ -73,7 +98,7 @@ func (s *site) adopt(dir int, name, path string) error {
 	if path == "." {
 		want = Entry{Kind: Dir, Mode: rootMode}
 	}
-	if want.Kind != Link && want.Mode != plainMode(want.Kind, want.Mode) {
+	if want.Kind == Dir || want.Kind == File && want.Mode != plainMode(want.Kind, want.Mode) {
 		if err := unix.Fchmodat(dir, name, uint32(want.Mode), 0); err != nil {
 			return err
 		}
@@ -109,85 +134,6 @@ func (s *site) give(dir int, name string) error {
 		return nil
 	}
 	return unix.Fchownat(dir, name, owner.UID, owner.GID, unix.AT_SYMLINK_NOFOLLOW)
-}
-
-// undo makes the site a plain copy of its template again, which it last was when
-// the file system's clock read since. After an error, it must be deleted.
-//
-// A file is kept only if its stamp proves that nothing touched it, so nothing of
-// a job can stay in its content or its attributes. That makes a file copied in
-// the tick of since be copied once more, which is cheaper than waiting a tick.
-func (s *site) undo(since int64) error {
-	intact := make(map[string]bool, len(s.stamps))
-	var touched []string // folders
-	var visit func(dir int, name, path string) error
-	visit = func(dir int, name, path string) error {
-		before, known := s.stamps[path]
-		var st unix.Stat_t
-		if known {
-			if err := statAt(dir, name, &st); err != nil {
-				return err
-			}
-		}
-		wantTraits, isDir := s.dirs[path]
-		proven := known && before.proves(stampOf(&st), since)
-		if !proven && (!isDir || kindOf(&st) != Dir) {
-			return s.discard(dir, name)
-		}
-		if intact[path] = true; !isDir {
-			return nil
-		}
-		return inDir(dir, name, func(fd int, names []string) error {
-			if !proven {
-				if got, err := traitsOf(fd); err != nil || got != wantTraits {
-					return errors.Join(err, fs.ErrInvalid)
-				}
-				touched = append(touched, path)
-			}
-			for _, name := range names {
-				if err := visit(fd, name, below(path, name)); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	if err := visit(unix.AT_FDCWD, s.path, "."); err != nil {
-		return err
-	}
-	if !intact["."] {
-		return fs.ErrNotExist
-	}
-
-	if len(intact) < len(s.stamps) {
-		if !s.template.whole.intact() {
-			return fs.ErrInvalid
-		}
-		for name := range s.template.tree.items {
-			if !intact[name] && intact[filepath.Dir(name)] {
-				if err := s.copyIn(name); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	for _, name := range touched {
-		if err := s.resetTimes(name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// resetTimes sets the times of a folder that undo has found real to the present.
-func (s *site) resetTimes(name string) error {
-	var st unix.Stat_t
-	full := filepath.Join(s.path, name)
-	if err := errors.Join(unix.Utimes(full, nil), statAt(unix.AT_FDCWD, full, &st)); err != nil {
-		return err
-	}
-	s.stamps[name] = stampOf(&st)
-	return nil
 }
 
 func (s *site) delete() error {

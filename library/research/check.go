@@ -22,8 +22,8 @@ func check(workspace *os.Root) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, s := range r.Sources {
-		if _, err := s.read(workspace); err != nil {
+	for _, err := range inOrder(r.Sources, func(s source) ([]byte, error) { return s.read(workspace) }) {
+		if err != nil {
 			return "", err
 		}
 	}

@@ -64,7 +64,12 @@ type collector struct {
 	workspace    *os.Root
 	template     fs.FS
 	registerPath string
-	files        []string
+	files        []file
+}
+
+type file struct {
+	name  string
+	entry fs.DirEntry
 }
 
 func (c *collector) visit(name string, entry fs.DirEntry, err error) error {
@@ -72,7 +77,7 @@ func (c *collector) visit(name string, entry fs.DirEntry, err error) error {
 	case err != nil:
 		c.skip(name+"/", err)
 	case !entry.IsDir():
-		c.files = append(c.files, name)
+		c.files = append(c.files, file{name, entry})
 	case isToolFolder(name):
 		c.skip(name+"/", errors.New("a folder that a tool keeps for itself"))
 		return fs.SkipDir
@@ -90,8 +95,9 @@ func (c *collector) skip(name string, reason error) {
 }
 
 // inspect returns a file as a source, and the reason, if any, not to take it.
-func (c *collector) inspect(name string) (source, error) {
-	data, err := c.read(name)
+func (c *collector) inspect(f file) (source, error) {
+	name := f.name
+	data, err := c.read(name, f.entry)
 	if err != nil {
 		return source{Path: name}, err
 	}
@@ -105,8 +111,8 @@ func (c *collector) inspect(name string) (source, error) {
 	return source{Path: name, SHA256: digest(data)}, err
 }
 
-func (c *collector) read(name string) ([]byte, error) {
-	info, err := c.workspace.Lstat(name)
+func (c *collector) read(name string, entry fs.DirEntry) ([]byte, error) {
+	info, err := entry.Info()
 	switch {
 	case err != nil:
 		return nil, err

@@ -3,6 +3,7 @@ package research
 import (
 	"bytes"
 	"errors"
+	"os"
 	"path"
 	"strings"
 	"unicode"
@@ -77,6 +78,23 @@ func parse(name string, data []byte) (*document, error) {
 	return doc, err
 }
 
+// plainText returns a document as the check reads it, a block to a paragraph.
+func plainText(name string) (string, error) {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return "", err
+	}
+	doc, err := parse(name, data)
+	if err != nil {
+		return "", err
+	}
+	paragraphs := make([]string, len(doc.blocks))
+	for i, b := range doc.blocks {
+		paragraphs[i] = b.text
+	}
+	return strings.Join(paragraphs, "\n\n"), nil
+}
+
 func decode(name string, data []byte) (text []byte, err error) {
 	if isHTML(name) && !utf8.Valid(data) {
 		encoding, _, _ := charset.DetermineEncoding(data, "text/html")
@@ -122,10 +140,12 @@ func squash(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	var last, gap rune
-	for _, r := range text {
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
 		switch {
 		case gap == 0 && ' ' < r && r <= '~': // most text; the last case, made quick
-			out.WriteByte(byte(r))
+			size = plainWords(text)
+			out.WriteString(text[:size])
 			last = r
 		case unicode.IsSpace(r):
 			if gap != '\n' {
@@ -138,8 +158,22 @@ func squash(text string) string {
 			out.WriteRune(r)
 			last, gap = r, 0
 		}
+		text = text[size:]
 	}
 	return out.String()
+}
+
+// plainWords returns the length of the ASCII words, with single spaces between
+// them, that a text begins with.
+func plainWords(text string) (end int) {
+	for i := 0; i < len(text) && i <= end+1; i++ {
+		if c := text[i]; ' ' < c && c <= '~' {
+			end = i + 1
+		} else if c != ' ' {
+			break
+		}
+	}
+	return end
 }
 
 func isWide(r rune) bool {

@@ -3,7 +3,6 @@ package research
 import (
 	"iter"
 	"runtime"
-	"slices"
 	"sync"
 )
 
@@ -15,22 +14,32 @@ func inOrder[T, R any](items []T, work func(T) (R, error)) iter.Seq2[R, error] {
 		err    error
 	}
 	return func(yield func(R, error) bool) {
-		var running sync.WaitGroup
-		defer running.Wait()
-		var started []chan outcome
-		for len(items)+len(started) > 0 {
-			if len(items) > 0 && len(started) < min(2*runtime.GOMAXPROCS(0), 8) {
-				item, done := items[0], make(chan outcome, 1)
-				items, started = items[1:], append(started, done)
-				running.Go(func() {
-					result, err := work(item)
-					done <- outcome{result, err}
-				})
-				continue
+		// The workers last, since a parser grows the stack of each new goroutine.
+		ahead := min(2*runtime.GOMAXPROCS(0), 8)
+		tasks := make(chan func(), ahead)
+		var workers sync.WaitGroup
+		defer workers.Wait()
+		defer close(tasks)
+		done := make([]chan outcome, ahead) // item i has place i%ahead
+		for place := range done {
+			done[place] = make(chan outcome, 1)
+			workers.Go(func() {
+				for task := range tasks {
+					task()
+				}
+			})
+		}
+		for i := range len(items) + ahead {
+			if i >= ahead {
+				if next := <-done[i%ahead]; !yield(next.result, next.err) {
+					return
+				}
 			}
-			next := <-started[0]
-			if started = slices.Delete(started, 0, 1); !yield(next.result, next.err) {
-				return
+			if i < len(items) {
+				tasks <- func() {
+					result, err := work(items[i])
+					done[i%ahead] <- outcome{result, err}
+				}
 			}
 		}
 	}

@@ -3,9 +3,7 @@ package research
 import (
 	"bytes"
 	"errors"
-	"os"
 	"os/exec"
-	"strings"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -22,21 +20,4 @@ func readPDF(data []byte) (*document, error) {
 	}
 	// Ligatures become their letters, and a page ends a paragraph.
 	return readText(bytes.ReplaceAll(norm.NFKC.Bytes(text), []byte("\f"), []byte("\n\n")))
-}
-
-// plainText returns a document as the check reads it, a block to a paragraph.
-func plainText(name string) (string, error) {
-	data, err := os.ReadFile(name)
-	if err != nil {
-		return "", err
-	}
-	doc, err := parse(name, data)
-	if err != nil {
-		return "", err
-	}
-	paragraphs := make([]string, len(doc.blocks))
-	for i, b := range doc.blocks {
-		paragraphs[i] = b.text
-	}
-	return strings.Join(paragraphs, "\n\n"), nil
 }

@@ -29,6 +29,7 @@ type Index struct {
 	terms    map[string]*postings // by stem
 	spelling map[string]*postings // by word as written, so that each is stemmed once
 	closed   bool                 // to terms other than those that it has
+	initials [256]bool            // of those terms; a word and its stem begin alike
 }
 
 type field struct {
@@ -69,6 +70,9 @@ func NewIndex(weights ...float64) *Index {
 func (ix *Index) Only(terms ...string) *Index {
 	for _, term := range terms {
 		ix.terms[term] = &postings{}
+		if term != "" {
+			ix.initials[term[0]] = true
+		}
 	}
 	ix.closed = true
 	return ix
@@ -97,7 +101,9 @@ func (ix *Index) Add(texts ...string) int {
 }
 
 func (ix *Index) postingsOf(word string) *postings {
-	if p, ok := ix.spelling[word]; ok {
+	if ix.closed && !ix.initials[word[0]] {
+		return nil
+	} else if p, ok := ix.spelling[word]; ok {
 		return p
 	}
 	word = strings.Clone(word) // or the key would keep its whole document alive

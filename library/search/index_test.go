@@ -147,3 +147,17 @@ func BenchmarkAdd(b *testing.B) {
 		catalog(2000)
 	}
 }
+
+// An index that is closed to other terms relies on this.
+func TestAWordAndItsStemBeginAlike(t *testing.T) {
+	parts := strings.Fields("a e i o u y s d n t é ed ing ies sses eed ly ying ational ness ful")
+	for _, a := range parts {
+		for _, b := range append(parts, "") {
+			for _, c := range append(parts, "") {
+				if word := a + b + c; !strings.HasPrefix(search.Term(word), word[:1]) {
+					t.Errorf("%q is indexed under %q", word, search.Term(word))
+				}
+			}
+		}
+	}
+}

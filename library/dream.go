@@ -18,8 +18,8 @@ const (
 	// ReviewPeriod is how long a learned lesson stands before its review, and
 	// then again how long it may wait for one.
 	ReviewPeriod = 7 * 24 * time.Hour
-	// MaxLearnedText is about 100 tokens, in bytes.
-	MaxLearnedText = 400
+	// maxLearnedText is about 100 tokens, in bytes.
+	maxLearnedText = 400
 	maxNewPerRound = 2
 	maxLiveLearned = 10
 )
@@ -118,7 +118,7 @@ func (c Learn) gate(s *State, p Proposal, added []*Lesson) (lesson *Lesson, why 
 		}
 	}
 	switch {
-	case gist(lesson.Text) == "" || len(lesson.Text) > MaxLearnedText:
+	case gist(lesson.Text) == "" || len(lesson.Text) > maxLearnedText:
 		return nil, "it is empty or too long"
 	case regexp.MustCompile(`://|\w\.[A-Za-z]{2,}/`).MatchString(lesson.Text):
 		return nil, "it holds a URL"

@@ -94,3 +94,23 @@ func (s *State) switchEvents(plugin bool, name, agent string, to Position) []eve
 	}
 	return []events.Payload{moves[to]}
 }
+
+// Switches are the settings of one agent, or the global ones. A name that is
+// absent inherits. A Status may not show them, since a stronger rule can decide it.
+type Switches struct {
+	Skills  map[string]Position `json:"skills"`
+	Plugins map[string]Position `json:"plugins"`
+}
+
+// Switches returns what an operator has switched for an agent, or for everyone.
+func (s *State) Switches(agent string) (Switches, error) {
+	positions := func(set switches) map[string]Position {
+		all := make(map[string]Position, len(set))
+		for name := range set {
+			all[name] = set.position(name)
+		}
+		return all
+	}
+	own := s.settingsOf(agent)
+	return Switches{positions(own.Skills), positions(own.Plugins)}, validateAudience(agent)
+}

@@ -77,6 +77,20 @@ func (s *State) View(q ViewSkill) (*View, error) {
 	return view, nil
 }
 
+// Examine is View for an operator, who must be able to read a skill that is off
+// before turning it on. It gives no lessons.
+func (s *State) Examine(agent, name string) (*View, error) {
+	info, err := s.Skill(Viewer{Agent: agent}, name)
+	if err != nil {
+		return nil, err
+	}
+	f, err := s.findKnownSkill(agent, name)
+	if err != nil {
+		return nil, err
+	}
+	return &View{SkillInfo: info, Lessons: []Lesson{}, Tools: f.skill.Tools, Version: f.release.Version(f.skill)}, nil
+}
+
 func (l *lens) closed(v Viewer, r *release) map[string]string {
 	closed := map[string]string{}
 	for i, k := range r.Skills {

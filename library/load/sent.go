@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"io/fs"
@@ -17,10 +18,14 @@ func ReadArchive(name string, r io.Reader) ([]byte, error) {
 	return data, err
 }
 
-// AddArchive is AddPath for a .zip or .skill archive that was sent under a name.
-// One that is sent under that name again is a new version of the same packages.
-func AddArchive(ctx context.Context, to Library, name string, data []byte, opts Options) (*Result, error) {
+// AddSent is AddPath for an archive, or one skill's Markdown, that was sent under a
+// name. What is sent under that name again is a new version of the same packages.
+func AddSent(ctx context.Context, to Library, name string, data []byte, opts Options) (*Result, error) {
 	name = path.Base(name)
 	root := &node{name: strings.TrimSuffix(name, path.Ext(name)), shown: name, source: "upload:" + name, mode: fs.ModeDir, unnamed: true}
-	return add(ctx, to, root, listArchive(root, data), opts)
+	if !strings.EqualFold(path.Ext(name), ".md") {
+		return add(ctx, to, root, listArchive(root, data), opts)
+	}
+	listMarkdown(root, int64(len(data)), func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil })
+	return add(ctx, to, root, nil, opts)
 }

@@ -42,9 +42,7 @@ func openPath(given string) (*node, error) {
 	switch {
 	case !info.Mode().IsRegular():
 	case ext == ".md":
-		file := root.newChild("SKILL.md", 0)
-		file.shown, file.size = root.shown, info.Size()
-		file.open = func() (io.ReadCloser, error) { return os.Open(source) }
+		listMarkdown(root, info.Size(), func() (io.ReadCloser, error) { return os.Open(source) })
 		if beside, _ := os.ReadDir(filepath.Dir(abs)); isSkillFile(filepath.Base(abs)) && len(beside) > 1 {
 			root.remark = invalid("only this file is taken, not those beside it").WithHint("give its folder if they belong to the skill")
 		}
@@ -61,6 +59,12 @@ func openPath(given string) (*node, error) {
 		return root, listArchive(root, data)
 	}
 	return nil, invalid("%s is not a kind of file that holds skills", given).WithHint(takes)
+}
+
+// listMarkdown fills root, which stands for one file, with that file as its skill's.
+func listMarkdown(root *node, size int64, open func() (io.ReadCloser, error)) {
+	file := root.newChild("SKILL.md", 0)
+	file.shown, file.size, file.open = root.shown, size, open
 }
 
 func realPath(name string) (string, error) {

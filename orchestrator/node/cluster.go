@@ -111,16 +111,9 @@ func (n *Node) joinPeers(context.Context) (err error) {
 	return nil
 }
 
-func (n *Node) reportToLeader(ctx context.Context) error {
-	for ticks := time.Tick(api.ReportEvery); ; {
-		if !n.leading() {
-			_, _ = orchestrator.Call(ctx, n.peer, api.ReportNode, n.describe()) // the next report makes up for it
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticks:
-		}
+func (n *Node) reportToLeader(ctx context.Context) {
+	if !n.leading() {
+		_, _ = orchestrator.Call(ctx, n.peer, api.ReportNode, n.describe()) // the next report makes up for it
 	}
 }
 

@@ -17,11 +17,9 @@ func (n *Node) stopWhenIdle(ctx context.Context) error {
 		own = 1
 	}
 	busy, seen := time.Now(), uint64(0)
-	for ticks := time.Tick(linger / 10); time.Since(busy) < linger; {
-		select {
-		case <-ctx.Done():
+	for time.Since(busy) < linger {
+		if !pause(ctx, linger/10) {
 			return nil
-		case <-ticks:
 		}
 		open, ever := n.server.Clients()
 		open, ever = open+int(n.httpOpen.Load()), ever+n.httpEver.Load()

@@ -3,7 +3,6 @@ package node
 import (
 	"bytes"
 	"context"
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/sha256"
@@ -14,6 +13,7 @@ import (
 	"github.com/kraal/kraal/events/stream"
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
+	"github.com/kraal/kraal/orchestrator/internal/secrets"
 )
 
 // ensureKey returns a key from the data folder, and makes it the first time.
@@ -71,13 +71,9 @@ func (n *Node) shareKey(ctx context.Context, name string, generate func() ([]byt
 }
 
 func wrapping(seed string) (cipher.AEAD, error) {
-	key, err := hkdf.Key(sha256.New, []byte(seed), nil, "kraal cluster keys", 32)
+	key, err := hkdf.Key(sha256.New, []byte(seed), nil, "kraal cluster keys", secrets.KeySize)
 	if err != nil {
 		return nil, err
 	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return secrets.NewCipher(key)
 }

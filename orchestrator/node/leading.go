@@ -20,8 +20,11 @@ import (
 var errPassive = problem.New(problem.Unavailable, "the server was started for an audit, and only reads").
 	WithHint("`kraal serve`, or any command but `kraal audit`, replaces it")
 
-// errYield ends a spell for the sake of a standby that can do better.
-var errYield = fmt.Errorf("yielding: %w", leader.ErrStandby)
+// Why a spell as the leader may end, beside the leader's own failures.
+var (
+	errUnseated = fmt.Errorf("%w: this node's seat could not be renewed in time", leader.ErrStandby)
+	errYield    = fmt.Errorf("%w: this node's disk is full, and a standby's is not", leader.ErrStandby)
+)
 
 func (n *Node) startLeader(ctx context.Context) (err error) {
 	schema := api.NewSchema()
@@ -70,16 +73,15 @@ func (n *Node) takeTurns(ctx context.Context) error {
 		if err == nil {
 			err = n.lead(ctx)
 		}
-		if errors.Is(err, errYield) {
-			n.config.Logger.Warn("standing by", "because", "this node's disk is full, and a standby's is not")
-			n.seat.Leave(ctx)
-			time.Sleep(time.Second) // or it would be the first to take the seat
-		} else if problem.Is(err, problem.Unavailable) || problem.Is(err, problem.Full) {
-			n.config.Logger.Warn("standing by", "because", err)
-			time.Sleep(100 * time.Millisecond)
-		} else if err != nil {
+		if !passing(err) {
 			return err
 		}
+		n.config.Logger.Warn("standing by", "because", err)
+		if errors.Is(err, errYield) {
+			n.seat.Leave(ctx)
+			time.Sleep(time.Second) // or it would be the first to take the seat
+		}
+		time.Sleep(retryPause)
 	}
 	return nil
 }
@@ -102,36 +104,27 @@ func (n *Node) standBy(ctx context.Context) error {
 	return nil
 }
 
+// lead returns the cause of its spell's end, which is never nil.
 func (n *Node) lead(ctx context.Context) error {
-	var keeper sync.WaitGroup
-	defer keeper.Wait()
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(leader.ErrStandby)
-	keeper.Go(func() {
-		n.seat.Keep(ctx)
-		end(leader.ErrStandby)
+	var keepers sync.WaitGroup
+	defer keepers.Wait()
+	spell, end := context.WithCancelCause(ctx)
+	keepers.Go(func() {
+		n.seat.Keep(spell)
+		end(errUnseated)
 	})
-	keeper.Go(func() {
-		for ticks := time.Tick(time.Second); ctx.Err() == nil; {
-			select {
-			case <-ctx.Done():
-			case <-ticks:
-				if n.shouldYield(ctx) {
-					end(errYield)
-				}
+	keepers.Go(func() {
+		for pause(spell, time.Second) {
+			if n.shouldYield(spell) {
+				end(errYield)
 			}
 		}
 	})
-	err := n.leader.Run(ctx, func() {
+	end(n.leader.Run(spell, func() {
 		n.config.Logger.Info("leading", "epoch", n.projection.Head().Epoch)
-		n.office.open(ctx)
-	})
-	if cause := context.Cause(ctx); errors.Is(cause, errYield) {
-		return errYield
-	} else if errors.Is(cause, leader.ErrStandby) {
-		return problem.New(problem.Unavailable, "the leader's seat could not be renewed in time")
-	}
-	return err
+		n.office.open(spell)
+	}))
+	return context.Cause(spell)
 }
 
 // leading reports whether the projection has all that was ever acknowledged.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/kraal/kraal/orchestrator/extension"
 	"github.com/kraal/kraal/orchestrator/internal/modelloop"
-	"github.com/kraal/kraal/orchestrator/internal/service"
 	"github.com/kraal/kraal/orchestrator/worker"
 )
 
@@ -30,9 +29,10 @@ func ModelProviders(host *extension.Host) (providers []extension.ModelProvider) 
 }
 
 // serveModels gives the operations their models, and dreams in the background.
-func (n *Node) serveModels(s *service.Service, settings ModelSettings, providers []extension.ModelProvider) {
+func (n *Node) serveModels() {
+	s, settings := n.service, n.config.Settings.Models
 	if s.DreamWith(settings.Dreaming); settings.Embedding != "" {
-		meaning := modelloop.NewMeaning(settings, providers)
+		meaning := modelloop.NewMeaning(settings, ModelProviders(n.extensions))
 		s.SearchBy(func(ctx context.Context, query string, texts []string) ([]float64, error) {
 			near, err := meaning.Similarity(ctx, query, texts)
 			if err != nil {
@@ -41,16 +41,9 @@ func (n *Node) serveModels(s *service.Service, settings ModelSettings, providers
 			return near, err
 		})
 	}
-	n.whileLeading(func(ctx context.Context) error {
-		for hours := time.Tick(time.Hour); ; { // and at once, since few servers run for an hour
-			if err := s.DreamDaily(ctx, settings.Dreaming); err != nil && ctx.Err() == nil {
-				n.config.Logger.Warn("cannot start the daily dreams", "error", err)
-			}
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-hours:
-			}
+	n.whileLeading(repeat(time.Hour, func(ctx context.Context) {
+		if err := s.DreamDaily(ctx, settings.Dreaming); err != nil && ctx.Err() == nil {
+			n.config.Logger.Warn("cannot start the daily dreams", "error", err)
 		}
-	})
+	}))
 }

@@ -119,7 +119,7 @@ func (n *Node) steps() []step {
 		return []step{n.secure, n.startJetStream, n.startLeader, n.startService, n.openToTokens, n.announce}
 	}
 	return []step{
-		n.secure, n.startJetStream, n.watchStorage, n.startLeader, func(ctx context.Context) error { return n.startSeals(ctx, n.config.Settings.Seals) },
+		n.secure, n.startJetStream, n.watchStorage, n.startLeader, n.startSeals,
 		n.joinPeers, n.startService, n.installShipped, n.startMessaging, n.answerCallouts, n.startWorker, n.startHTTP, n.announce,
 	}
 }
@@ -171,6 +171,25 @@ func (n *Node) background(run func(context.Context) error) {
 		<-ended
 		return nil
 	})
+}
+
+// pause waits for d, and reports whether ctx has lasted.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+// repeat returns a part that calls do at once, and again after each pause of d.
+func repeat(d time.Duration, do func(context.Context)) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for more := true; more; more = pause(ctx, d) {
+			do(ctx)
+		}
+		return nil
+	}
 }
 
 func (n *Node) announce(context.Context) error {

@@ -8,6 +8,13 @@ import (
 	"github.com/kraal/kraal/internal/problem"
 )
 
+const retryPause = 100 * time.Millisecond
+
+// passing reports whether a failure is one that time may mend.
+func passing(err error) bool {
+	return problem.Is(err, problem.Unavailable) || problem.Is(err, problem.Full)
+}
+
 // office tracks a node's spells as the leader. Each is a context.
 type office struct {
 	mu     sync.Mutex
@@ -56,9 +63,9 @@ func (o *office) each(ctx context.Context, duty func(context.Context) error) err
 			<-during.Done()
 		case during.Err() != nil, spell.Err() != nil:
 			err = nil
-		case problem.Is(err, problem.Unavailable), problem.Is(err, problem.Full):
+		case passing(err):
 			err = nil
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(retryPause)
 		}
 		unlink()
 		if end(nil); err != nil {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -48,7 +47,7 @@ func (n *Node) Seal() (events.Seal, error) {
 	return key.Sign(n.projection.Head().Seal())
 }
 
-func (n *Node) startSeals(ctx context.Context, settings SealSettings) error {
+func (n *Node) startSeals(ctx context.Context) error {
 	_, err := n.ensureKey(ctx, datadir.SealKey, func() ([]byte, error) {
 		key, err := events.NewSealKey()
 		if err != nil {
@@ -56,38 +55,23 @@ func (n *Node) startSeals(ctx context.Context, settings SealSettings) error {
 		}
 		return json.Marshal(key)
 	})
-	if err != nil || settings.Folder == "" {
+	if err != nil || n.config.Settings.Seals.Folder == "" {
 		return err
 	}
-	folder := settings.Folder
-	if rest, inHome := strings.CutPrefix(folder, "~/"); inHome {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return problem.New(problem.Invalid, "cannot find the folder for seals: %v", err).WithHint("give its whole path in kraal.yaml")
-		}
-		folder = filepath.Join(home, rest)
-	} else if !filepath.IsAbs(folder) {
-		folder = filepath.Join(string(n.dir), folder)
+	folder, err := n.locate(n.config.Settings.Seals.Folder)
+	if err != nil {
+		return err
 	}
 	// A share that is away for a while should not stop jobs.
-	try := func() {
+	try := func(context.Context) {
 		if err := n.sealToday(folder); err != nil {
 			n.config.Logger.Error("cannot write the day's seal", "error", err)
 		}
 	}
 	if n.leading() {
-		try() // before the start returns, since few servers run for long
+		try(ctx) // before the start returns, since few servers run for long
 	}
-	n.whileLeading(func(ctx context.Context) error {
-		for {
-			try()
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(10 * time.Minute):
-			}
-		}
-	})
+	n.whileLeading(repeat(10*time.Minute, try))
 	return nil
 }
 

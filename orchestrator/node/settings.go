@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/internal/userfile"
@@ -64,6 +65,21 @@ func ReadSettings(data string) (s Settings, err error) {
 		}
 	}
 	return s, err
+}
+
+// locate returns the whole of a path in the settings, which may start at the home
+// folder or at the data folder.
+func (n *Node) locate(path string) (string, error) {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", problem.New(problem.Invalid, "cannot find %s: %v", path, err).WithHint("give its whole path in kraal.yaml")
+		}
+		return filepath.Join(home, rest), nil
+	} else if filepath.IsAbs(path) {
+		return path, nil
+	}
+	return filepath.Join(string(n.dir), path), nil
 }
 
 func (s Settings) validate() error {

@@ -22,16 +22,12 @@ func (n *Node) watchStorage(ctx context.Context) error {
 		n.config.Logger.Warn("cannot see that every NATS server has `sync_interval: always`; without it, a power cut can lose acknowledged jobs")
 	}
 	n.background(func(ctx context.Context) error {
-		for ticks := time.Tick(5 * time.Second); ; {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-ticks:
-			}
+		for pause(ctx, 5*time.Second) {
 			if _, err := n.checkStorage(ctx); problem.Is(err, problem.Invalid) { // any other is an outage, which the leader reports
 				return err
 			}
 		}
+		return nil
 	})
 	return nil
 }

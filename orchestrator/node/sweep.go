@@ -17,18 +17,15 @@ import (
 
 // sweepDaily frees abandoned uploads, and finishes a `kraal gc` that was cut
 // short. A file's time says when it last did, since few servers run for a day.
-func (n *Node) sweepDaily(s *service.Service) {
+func (n *Node) sweepDaily() {
 	stamp := filepath.Join(string(n.dir), "swept")
 	n.whileLeading(func(ctx context.Context) error {
 		for {
 			last, err := os.Stat(stamp)
 			if err == nil {
-				select {
-				case <-ctx.Done():
+				if !pause(ctx, time.Until(last.ModTime().Add(sweep.UploadLife))) {
 					return nil
-				case <-time.After(time.Until(last.ModTime().Add(sweep.UploadLife))):
-				}
-				if err := sweepAll(ctx, s); ctx.Err() != nil {
+				} else if err := sweepAll(ctx, n.service); ctx.Err() != nil {
 					return nil
 				} else if _, damaged := errors.AsType[*events.Fault](err); damaged {
 					return err // only a sweep reads the old frames

@@ -127,15 +127,14 @@ func (n *Node) startService(ctx context.Context) error {
 		return err
 	}
 	n.onClose(n.extensions.Close)
-	operations := service.New(service.Config{
+	n.service = service.New(service.Config{
 		Leader: n.leader, Projection: n.projection, Store: stream.NewBlobs(n.js), Secrets: store, Node: &host{node: n},
 		Notary: notary{n}, Extensions: n.extensions, TokenKey: key, MaxRate: n.config.Settings.MaxRate,
 	})
-	n.service = operations
 	if !n.config.Passive {
-		operations.StartExtensions(ctx)
-		n.serveModels(operations, n.config.Settings.Models, ModelProviders(n.extensions))
-		n.sweepDaily(operations)
+		n.service.StartExtensions(ctx)
+		n.serveModels()
+		n.sweepDaily()
 	}
 	return n.serveCommands()
 }
@@ -149,7 +148,7 @@ func (n *Node) serveCommands() error {
 		}
 		return err
 	}
-	n.background(n.reportToLeader)
+	n.background(repeat(api.ReportEvery, n.reportToLeader))
 	n.whileLeading(func(ctx context.Context) error {
 		served, err := front.ServeNATS(n.conn, n.service)
 		if err != nil {
@@ -159,14 +158,6 @@ func (n *Node) serveCommands() error {
 		return served.Close()
 	})
 	return nil
-}
-
-// trustSelf returns nil if the node has no TLS.
-func (n *Node) trustSelf() *tls.Config {
-	if n.tls == nil {
-		return nil
-	}
-	return datadir.Pinned(func() []byte { return n.certificate })
 }
 
 // connect returns a client of this node, before it is announced.

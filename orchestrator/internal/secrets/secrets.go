@@ -33,12 +33,20 @@ type Store struct {
 
 // New returns the store on js.
 func New(js jetstream.JetStream, key []byte) (*Store, error) {
+	aead, err := NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{stream.NewBucket(js, api.SecretsBucket), aead}, nil
+}
+
+// NewCipher returns AES-GCM that makes its own nonces, for all that Kraal encrypts.
+func NewCipher(key []byte) (cipher.AEAD, error) {
 	block, err := aes.NewCipher(key)
 	if err != nil {
 		return nil, err
 	}
-	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &Store{stream.NewBucket(js, api.SecretsBucket), aead}, err
+	return cipher.NewGCMWithRandomNonce(block)
 }
 
 // Set stores a secret. The name is sealed in with the value, so that one

@@ -44,7 +44,7 @@ type Poll struct {
 
 // Assignment is a claimed job as it stands.
 type Assignment struct {
-	Job *Record `json:"job"`
+	Job Claimed `json:"job"`
 	// Library is the event that the worker's projection of the library must
 	// have reached before it goes on.
 	Library uint64 `json:"library,omitempty"`
@@ -52,6 +52,16 @@ type Assignment struct {
 	Grants map[string]Grant `json:"grants,omitempty"`
 	// Error is why the step cannot have its secrets.
 	Error *Error `json:"error,omitempty"`
+}
+
+// Claimed is a record without its four times. No worker needs them, and to write
+// or to omit them takes as long as all the rest.
+type Claimed struct {
+	*Record
+	CreatedAt  *None `json:"created_at,omitempty"`
+	ReadyAt    *None `json:"ready_at,omitempty"`
+	StartedAt  *None `json:"started_at,omitempty"`
+	FinishedAt *None `json:"finished_at,omitempty"`
 }
 
 // Grant is the hosts that a skill may reach, and its secrets with their values.

@@ -43,7 +43,7 @@ func (run driven) Run(ctx context.Context, job *Job) (any, error) {
 }
 
 // Record returns the job as of the leader's last reply.
-func (d *Driver) Record() *api.Record { return d.assigned.Job }
+func (d *Driver) Record() *api.Record { return d.assigned.Job.Record }
 
 // Returned returns the children that have just ended, as of that reply.
 func (d *Driver) Returned() []*api.Record { return d.returned }

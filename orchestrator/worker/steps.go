@@ -136,7 +136,7 @@ func (s *steps) ask(ctx context.Context, j *Job, step api.Step, out *output) (re
 	if _, err := out.stdout.Write(line); err != nil {
 		return result, err
 	}
-	if err := folder.WriteFile(fmt.Sprintf("runs/%d/answer.txt", runNumber(j.assigned.Job)), line); err != nil {
+	if err := folder.WriteFile(fmt.Sprintf("runs/%d/answer.txt", runNumber(j.assigned.Job.Record)), line); err != nil {
 		return result, err
 	}
 	result.Changes, err = folder.Scan()
@@ -153,7 +153,7 @@ func (s *steps) script(ctx context.Context, j *Job, step api.Step, out *output) 
 	if err != nil {
 		return script.Result{}, err
 	}
-	request.Run, request.Stdout, request.Stderr = runNumber(j.assigned.Job), &out.stdout, &out.stderr
+	request.Run, request.Stdout, request.Stderr = runNumber(j.assigned.Job.Record), &out.stdout, &out.stderr
 	versions := make([]*library.Version, len(run.Skills))
 	for i, use := range run.Skills {
 		if versions[i] = j.assigned.Job.Draft; versions[i] == nil || versions[i].Name != use.Name {

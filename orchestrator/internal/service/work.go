@@ -50,7 +50,7 @@ func (s *Service) report(ctx context.Context, call Call, reports []api.Report) (
 // assignment gives a worker its job, and what the running step was granted.
 // Secrets leave the server nowhere else.
 func (s *Service) assignment(ctx context.Context, job *api.Record) api.Assignment {
-	a := api.Assignment{Job: job}
+	a := api.Assignment{Job: api.Claimed{Record: job}}
 	run, _ := job.LastRun()
 	if len(run.Skills) == 0 || !run.Open() {
 		return a
@@ -73,7 +73,7 @@ func (s *Service) assignment(ctx context.Context, job *api.Record) api.Assignmen
 		for _, name := range access.Secrets {
 			value, err := s.Secrets.Get(ctx, name)
 			if err != nil {
-				return api.Assignment{Job: job, Error: problem.From(err)}
+				return api.Assignment{Job: a.Job, Error: problem.From(err)}
 			}
 			grant.Secrets[name] = value
 		}

@@ -116,3 +116,12 @@ func BenchmarkFileOf2GB(b *testing.B) {
 	runtime.ReadMemStats(&after)
 	b.ReportMetric(float64(after.Sys-before.Sys)/1e6, "extra-MB")
 }
+
+func BenchmarkLoadOf10000Files(b *testing.B) {
+	r := newRig(b)
+	pack := r.template(10_000, 64)
+	b.ReportAllocs()
+	for b.Loop() {
+		r.load(pack)
+	}
+}

@@ -3,7 +3,6 @@ package workspace
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,8 @@ import (
 	"mime"
 	"strconv"
 	"strings"
+
+	"github.com/goccy/go-json"
 
 	"github.com/kraal/kraal/events"
 	"github.com/kraal/kraal/internal/problem"

@@ -3,6 +3,7 @@ package workspace
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,6 +54,28 @@ func TestBadManifestsAreRefused(t *testing.T) {
 	good.Manifest = good.Size + 1
 	_, err := Load(t.Context(), r.store, good)
 	wantProblem(t, err, problem.Damaged, "claims")
+}
+
+func TestAManifestKeepsEveryName(t *testing.T) {
+	r, b := newRig(t), NewBuilder()
+	var want []string
+	for _, odd := range []string{`"`, `\`, `\\n`, `\u0041`, "\n\t\x01\x7f", "\xff\xc3", "é\u2028\ufffd😀", "<&>"} {
+		for _, name := range []string{odd, "a" + odd + odd, strings.Repeat("long", 20) + odd + "z"} {
+			check(t, b.AddBytes(name, nil))
+			want = append(want, "file "+name)
+		}
+	}
+	slices.Sort(want)
+	equal(t, summary(r.load(r.upload(b)).Entries()), strings.Join(want, ", "))
+}
+
+func TestALineThatIsCutShortIsRefused(t *testing.T) {
+	line := fileLine("a", `,"target":"\\\"\u00e9","holes":[{"at":0,"size":1}]`)
+	for end := 1; end < len(line); end++ {
+		if _, err := parseManifest([]byte(line[:end]), 1, 0); err == nil || !strings.Contains(err.Error(), "line 1") {
+			t.Errorf("%s: %v", line[:end], err)
+		}
+	}
 }
 
 func TestWrongContentIsNeverDelivered(t *testing.T) {

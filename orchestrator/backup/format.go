@@ -18,8 +18,10 @@ import (
 const (
 	format     = 1
 	formatLine = "kraal backup %d\n"
-	// maxPart is more than NATS lets one message hold.
-	maxPart = 2 << 20
+	// maxLine is more than any message's headers take.
+	maxLine = 2 << 20
+	// maxBody is what NATS lets a cluster raise max_payload to, by default.
+	maxBody = 64 << 20
 )
 
 // record is a line of JSON with one of its parts set, and then Size bytes.

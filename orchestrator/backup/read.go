@@ -72,7 +72,7 @@ func newReader(file io.Reader) (*reader, error) {
 	} else if version != format {
 		return nil, problem.New(problem.Unavailable, "the backup has format %d, and this Kraal reads format %d", version, format).WithHint("upgrade Kraal")
 	}
-	r := &reader{Summary: Summary{Secrets: []string{}}, records: bufio.NewReaderSize(s2.NewReader(in), maxPart), digest: sha256.New()}
+	r := &reader{Summary: Summary{Secrets: []string{}}, records: bufio.NewReaderSize(s2.NewReader(in), maxLine), digest: sha256.New()}
 	first, _, err := r.next()
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (r *reader) next() (rec record, body []byte, err error) {
 	if err == nil {
 		err = json.Unmarshal(line, &rec)
 	}
-	if err == nil && (rec.Size < 0 || rec.Size > maxPart) {
+	if err == nil && (rec.Size < 0 || rec.Size > maxBody) {
 		err = fmt.Errorf("a record claims %d bytes", rec.Size)
 	}
 	if err == nil && rec.End == nil {

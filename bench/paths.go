@@ -65,7 +65,7 @@ func comparePaths(ctx context.Context, args []string) (err error) {
 	for _, path := range paths {
 		var timings [2][]timing
 		for i, size := range []int{path.size / 10, path.size} {
-			fmt.Fprintln(os.Stderr, path.name, size, path.unit)
+			began := time.Now()
 			u := &user{ctx: ctx, trial: &trial{plan: p, dir: filepath.Join(p.Root, "user")}}
 			if u.check(os.Mkdir(u.dir, 0o755)) {
 				path.walk(u, size)
@@ -74,6 +74,7 @@ func comparePaths(ctx context.Context, args []string) (err error) {
 				return fmt.Errorf("%s, %d %s: %w", path.name, size, path.unit, err)
 			}
 			timings[i] = u.timings
+			fmt.Fprintf(os.Stderr, "%s, %d %s: walked in %.0f s\n", path.name, size, path.unit, time.Since(began).Seconds())
 		}
 		for i, small := range timings[0] {
 			large := timings[1][i]

@@ -93,7 +93,7 @@ func copySelf(t *testing.T, path string) string {
 	t.Helper()
 	binary, err := os.ReadFile("/proc/self/exe")
 	must(t, err)
-	syscall.ForkLock.RLock() // see addTools
+	syscall.ForkLock.RLock() // see binary.copyTo
 	defer syscall.ForkLock.RUnlock()
 	must(t, os.WriteFile(path, binary, 0o755))
 	return path

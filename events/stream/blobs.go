@@ -25,6 +25,10 @@ const (
 // Blobs is the blob store. Content of up to one chunk is one message. Longer
 // content is its chunks and then a list of them, which is stored as a blob in
 // turn: 8 bytes of location and 32 of digest for each.
+//
+// On one server each chunk costs an fsync. Chunks share no message, since each must
+// be erased alone. Nor do they share an atomic batch: the server stages that in a
+// file, which takes six syncs, and then deletes the file without overwriting it.
 type Blobs struct {
 	Reader
 	js      jetstream.JetStream

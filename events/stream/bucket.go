@@ -28,6 +28,9 @@ func NewExpiringBucket(js jetstream.JetStream, name string, life time.Duration) 
 	return &Bucket{js: js, name: name, life: life}
 }
 
+// Bucket returns a bucket beside the log.
+func (l *Log) Bucket(name string) *Bucket { return NewBucket(l.js, name) }
+
 // Get returns a key's value and its revision, or nil and 0 if it has none.
 func (b *Bucket) Get(ctx context.Context, key string) (value []byte, revision uint64, err error) {
 	err = b.read(ctx, func(ctx context.Context, kv jetstream.KeyValue) error {
@@ -50,6 +53,19 @@ func (b *Bucket) Keys(ctx context.Context) (keys []string, err error) {
 	})
 	slices.Sort(keys)
 	return keys, err
+}
+
+// All returns the value of every key.
+func (b *Bucket) All(ctx context.Context) (map[string][]byte, error) {
+	keys, err := b.Keys(ctx)
+	all := map[string][]byte{}
+	for i := 0; i < len(keys) && err == nil; i++ {
+		var value []byte
+		if value, _, err = b.Get(ctx, keys[i]); value != nil {
+			all[keys[i]] = value
+		}
+	}
+	return all, err
 }
 
 // Put sets a key's value, and drops the one before.

@@ -16,7 +16,6 @@ import (
 	"github.com/kraal/kraal/orchestrator"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/sandbox/script"
-	"github.com/kraal/kraal/workspace"
 )
 
 // Driver is a Job that has a model: it keeps a trajectory, reads the library,
@@ -112,15 +111,8 @@ func (d *Driver) Add(a *Addition) (err error) {
 			return err
 		}
 	}
-	if a.Wrote && d.folder != nil {
-		changes, err := d.folder.Scan()
-		if err != nil {
-			return err
-		}
-		for i, e := range changes {
-			changes[i].Artifact = e.Kind == workspace.File && !slices.Contains(a.Aside, e.Path)
-		}
-		if turn.Checkpoint, err = d.folder.Checkpoint(d.life, changes); err != nil {
+	if a.Wrote {
+		if turn.Checkpoint, err = d.storeChanges(d.life, func(path string) bool { return !slices.Contains(a.Aside, path) }); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -123,7 +124,16 @@ func readJobFile(path string) (api.Request, error) {
 	if err != nil {
 		return api.Request{}, err
 	}
-	return parseJob(name, data, filepath.Dir(path))
+	return parseJob(name, data, inputsFolder(path))
+}
+
+// inputsFolder is where the paths in a file of jobs start. A pipe, such as the
+// shell's <(...), lies in no folder that its writer could mean.
+func inputsFolder(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || path == "/dev/stdin" {
+		return "."
+	}
+	return filepath.Dir(path)
 }
 
 // parseJob reads one job, whose inputs are relative to dir.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -59,13 +58,13 @@ func (a *app) readBatch(path string) (requests []api.Request, places []string, e
 	if err != nil {
 		return nil, nil, err
 	}
-	number := 0
+	number, dir := 0, inputsFolder(path)
 	for line := range bytes.Lines(data) {
 		if number++; len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		place := fmt.Sprintf("%s:%d", name, number)
-		request, err := parseJob("the job", line, filepath.Dir(path))
+		request, err := parseJob("the job", line, dir)
 		if err != nil && json.Unmarshal(line, new(map[string]any)) != nil {
 			err = problem.New(problem.Invalid, "the line is not one JSON object").WithHint("give each job a line of its own; `jq -c '.[]'` does that to a list")
 		}

@@ -25,6 +25,7 @@ import (
 )
 
 func TestAgentSeesNothingOfAnother(t *testing.T) {
+	t.Parallel()
 	k, ctx := start(t), t.Context()
 	owner, other := hold(t, k, api.Agent, "owner").client(), hold(t, k, api.Agent, "other")
 	text := strings.Repeat("of several chunks\n", 70_000)
@@ -71,6 +72,7 @@ func TestAgentSeesNothingOfAnother(t *testing.T) {
 }
 
 func TestRevocationEndsOpenConnections(t *testing.T) {
+	t.Parallel()
 	k, ctx := start(t), t.Context()
 	h, kept := hold(t, k, api.Agent, "analyst"), hold(t, k, api.Agent, "analyst")
 	ended := make(chan bool, 2)
@@ -91,6 +93,7 @@ func TestRevocationEndsOpenConnections(t *testing.T) {
 }
 
 func TestExpiryEndsOpenConnections(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	h := holder{t: t, k: k, Caller: api.Caller{Role: api.Agent, Name: "brief"}}
 	h.token = must(orchestrator.Call(t.Context(), k.Client, api.CreateToken, api.TokenRequest{Role: h.Role, Name: h.Name, Lifetime: api.Duration(time.Second)}))(t)
@@ -108,6 +111,7 @@ func TestExpiryEndsOpenConnections(t *testing.T) {
 }
 
 func TestResentRequestGetsTheSameToken(t *testing.T) {
+	t.Parallel()
 	admin := hold(t, start(t), api.Admin, "ops")
 	create := func(id string) string {
 		_, reply := admin.http("POST /v1/token.create", `{"name":"a","role":"agent"}`, api.RequestHeader, id)
@@ -121,6 +125,7 @@ func TestResentRequestGetsTheSameToken(t *testing.T) {
 }
 
 func TestEventsNameTheirActorsAndNoToken(t *testing.T) {
+	t.Parallel()
 	k, ctx := start(t), t.Context()
 	agent, remote := hold(t, k, api.Agent, "analyst"), hold(t, k, api.Worker, "rack")
 	w := worker.New(remote.client(), worker.Config{Name: "a", Dir: t.TempDir(), Logger: k.Config.Logger})
@@ -144,6 +149,7 @@ func TestEventsNameTheirActorsAndNoToken(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
+	t.Parallel()
 	k := nodetest.Start(t, node.Settings{HTTP: "127.0.0.1:0", MaxRate: 5})
 	refused := func(invoke api.Invoker) (n int) {
 		for range 200 {

@@ -27,6 +27,7 @@ func (h holder) post(path string, files ...string) (int, string) {
 }
 
 func TestUploadSubmitWaitDownload(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	h, large := hold(t, k, api.Agent, "analyst"), strings.Repeat("0123456789", 200_000)
 	_, upload := h.post("/v1/uploads", "data/größe 1.txt", large, "empty", "")
@@ -53,6 +54,7 @@ func TestUploadSubmitWaitDownload(t *testing.T) {
 }
 
 func TestBadRequestsNameTheirCause(t *testing.T) {
+	t.Parallel()
 	h := hold(t, start(t), api.Agent, "analyst")
 	refused := func(cause string) func(int, string) {
 		return func(status int, reply string) {
@@ -75,6 +77,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 }
 
 func TestPackageUpload(t *testing.T) {
+	t.Parallel()
 	admin := hold(t, start(t), api.Admin, "ops")
 	for _, body := range []string{"Count.", "Count again."} { // the second is a new version, and needs no replace
 		var archive bytes.Buffer
@@ -110,6 +113,7 @@ func (h holder) events(request string, headers ...string) func() (id, data strin
 }
 
 func TestStreamsResume(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	agent, auditor := hold(t, k, api.Agent, "analyst"), hold(t, k, api.Auditor, "compliance")
 	client, live := agent.client(), agent.events("GET /v1/notices")

@@ -19,6 +19,7 @@ import (
 )
 
 func TestPublishedRequestIsAJobOrARefusal(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	h := hold(t, k, api.Agent, "analyst")
 	conn, notices := h.raw(), make(chan *nats.Msg, 1)
@@ -43,6 +44,7 @@ func TestPublishedRequestIsAJobOrARefusal(t *testing.T) {
 }
 
 func TestHeadersLoseNoPublishedRequest(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	headers := []nats.Header{{jetstream.MsgIDHeader: {"1"}}, {jetstream.MsgIDHeader: {"1"}}, {jetstream.ExpectedStreamHeader: {"OTHER"}}}
 	conns, notices := map[string]*nats.Conn{}, make(chan *nats.Msg, 2*len(headers))
@@ -61,6 +63,7 @@ func TestHeadersLoseNoPublishedRequest(t *testing.T) {
 }
 
 func TestStoredRequestsBecomeOneJobEach(t *testing.T) {
+	t.Parallel()
 	const published = 300
 	k, ctx := start(t), t.Context()
 	k.Restart(func() { // only JetStream runs

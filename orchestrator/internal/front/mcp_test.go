@@ -32,6 +32,7 @@ func created(t testing.TB, session *mcp.ClientSession, arguments string) string 
 }
 
 func TestTools(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	must(load.AddPath(t.Context(), k.Library(), "../../../examples/skills/csv-tools", load.Options{}))(t)
 	stranger := must(hold(t, k, api.Agent, "stranger").mcp())(t)
@@ -70,6 +71,7 @@ func TestTools(t *testing.T) {
 }
 
 func TestLongResultIsPaged(t *testing.T) {
+	t.Parallel()
 	session, text := must(hold(t, start(t), api.Agent, "analyst").mcp())(t), strings.Repeat("中文", 7000)
 	job := created(t, session, fmt.Sprintf(`{"files":{"in":%q},"steps":[{"run":"cat in"}]}`, text))
 	reply, read := tool(t, session, "wait_for_background_job", job+"}"), ""
@@ -88,6 +90,7 @@ func TestLongResultIsPaged(t *testing.T) {
 }
 
 func TestAgentCannotApproveItsOwnCall(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	k.Work(worker.Config{}, func(w *worker.Worker) {
 		worker.Handle(w, "pay", func(ctx context.Context, job *worker.Job, _ api.None) (int, error) {
@@ -102,6 +105,7 @@ func TestAgentCannotApproveItsOwnCall(t *testing.T) {
 }
 
 func TestToolsKeepToTheProject(t *testing.T) {
+	t.Parallel()
 	k, home := start(t), t.TempDir()
 	dir := filepath.Join(home, "project")
 	for _, name := range []string{"private", "project/in/a.txt", "project/data/keys/admin.creds", "project/.git/config", "project/leaky/b.txt"} {

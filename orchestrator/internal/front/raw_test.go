@@ -29,6 +29,7 @@ func changes() map[string]string {
 }
 
 func TestRawNATSAccessIsRefused(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	other := api.Caller{Role: api.Agent, Name: "other"}
 	for _, role := range api.Roles() {
@@ -59,6 +60,7 @@ func TestRawNATSAccessIsRefused(t *testing.T) {
 }
 
 func TestNoReplyLandsInTheLog(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	conns := map[api.Caller]*nats.Conn{}
 	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
@@ -89,6 +91,7 @@ func TestNoReplyLandsInTheLog(t *testing.T) {
 }
 
 func TestAuditorReadsAndStoresNothing(t *testing.T) {
+	t.Parallel()
 	k := start(t)
 	job := run(t, k.Client, "echo made > out.txt", nil)
 	auditor := hold(t, k, api.Auditor, "compliance").client()

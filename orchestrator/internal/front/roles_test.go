@@ -47,6 +47,7 @@ func definedOperations(t *testing.T) map[string]string {
 
 // A malformed request changes nothing, and is read only once the role has passed.
 func TestEveryRoleAgainstEveryOperationOnEveryFront(t *testing.T) {
+	t.Parallel()
 	k, operations := start(t), definedOperations(t)
 	for _, role := range api.Roles() {
 		h := hold(t, k, role, "someone")
@@ -67,6 +68,7 @@ func TestEveryRoleAgainstEveryOperationOnEveryFront(t *testing.T) {
 }
 
 func TestEveryRouteIsDocumentedAndGuarded(t *testing.T) {
+	t.Parallel()
 	k, operations := start(t), definedOperations(t)
 	nobody := holder{t: t, k: k, token: api.NewToken{Text: "kraal.admin.root.guess"}}
 	_, text := nobody.http("GET /openapi.json", "")

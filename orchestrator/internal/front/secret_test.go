@@ -8,6 +8,7 @@ import (
 )
 
 func TestAResentChangeOfASecretIsMadeOnce(t *testing.T) {
+	t.Parallel()
 	admin := hold(t, start(t), api.Admin, "ops")
 	send := func(op, id, body string) string {
 		_, reply := admin.http("POST /v1/secret."+op, body, api.RequestHeader, id)

@@ -92,6 +92,8 @@ func wouldReplace(dir string, e workspace.Entry) error {
 	path := dir + "/" + e.Path
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || holds(path, e) {
 		return nil
+	} else if err != nil {
+		return problem.New(problem.Conflict, "cannot write %s: %v", path, errors.Unwrap(err)).WithHint("name an empty folder")
 	}
 	return problem.New(problem.Conflict, "%s exists, and differs from the job's", path).WithHint("name an empty folder, or add --force")
 }

@@ -73,9 +73,15 @@ func (a *app) attend(ctx context.Context, job api.Job) (api.Job, error) {
 
 // observer prints each step's heading to stderr, and its output as it was written.
 func (a *app) observer() orchestrator.Observer {
+	latest := 0
 	o := orchestrator.Observer{
 		Stdout: a.stdout, Stderr: a.stderr,
-		Began: func(job api.Job, step api.JobStep) { a.note("[%d/%d] %s", step.Number, job.StepCount, stepLabel(step)) },
+		Began: func(job api.Job, step api.JobStep) {
+			if step.Ask == "" || step.Number != latest { // a question begins again once it has its answer
+				a.note("[%d/%d] %s", step.Number, job.StepCount, stepLabel(step))
+			}
+			latest = step.Number
+		},
 		Ended: func(job api.Job, step api.JobStep) {
 			if last := job.Steps[len(job.Steps)-1]; step.Error != nil && (!job.Status.Finished() || last.Seq != step.Seq) {
 				a.note("this attempt failed: %s", explain(step.Error))

@@ -103,7 +103,7 @@ type query struct {
 const tabPatience = time.Second
 
 // plainWord matches what means nothing to a shell. Others chose these names.
-var plainWord = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:@/+-]*$`)
+const plainWord = `^[\pL\pN_][\pL\pN_.:@/+-]*$`
 
 // offer completes a word from a list, or with nothing if the list is slow to come.
 func (a *app) offer(list func(query) []choice) cobra.CompletionFunc {
@@ -116,8 +116,9 @@ func (a *app) offer(list func(query) []choice) cobra.CompletionFunc {
 		select {
 		case <-ctx.Done():
 		case choices := <-listed:
+			plain := regexp.MustCompile(plainWord) // here, so that no other command pays for it
 			for _, c := range choices {
-				if strings.HasPrefix(c.word, typed) && plainWord.MatchString(c.word) {
+				if strings.HasPrefix(c.word, typed) && plain.MatchString(c.word) {
 					about := brief(strings.Join(strings.FieldsFunc(c.about, unicode.IsControl), " "))
 					words = append(words, strings.TrimSpace(cobra.CompletionWithDesc(c.word, about)))
 				}

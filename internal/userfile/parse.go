@@ -39,14 +39,30 @@ func Parse(name string, data []byte) (*yaml.Node, error) {
 		root, err = yamlNode(text)
 	}
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: ")).
-			WithHint(`indent with spaces, and put quotes around a value that holds ": " or starts with punctuation`)
+		return nil, problem.New(problem.Invalid, "%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: ")).WithHint("%s", remedy(string(text)))
 	}
 	values := 0
 	if err := measure(root, 0, &values); err != nil {
 		return nil, problem.New(problem.TooLarge, "%s: %v", name, err).WithHint("make the document flatter or shorter")
 	}
 	return root, nil
+}
+
+// remedy looks in a document that cannot be parsed for what pasting leaves behind,
+// since the parser's words do not name it.
+func remedy(text string) string {
+	number := 0
+	for line := range strings.Lines(text) {
+		switch number++; {
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf("remove the ``` fence on line %d, and the one that closes it", number)
+		case strings.HasPrefix(strings.TrimLeft(line, " \t"), "//"):
+			return fmt.Sprintf("remove the // comment on line %d: JSON has none, and YAML's start with #", number)
+		case strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0"):
+			return fmt.Sprintf("replace the no-break spaces on line %d with plain ones", number)
+		}
+	}
+	return `indent with spaces, and put quotes around a value that holds ": " or starts with punctuation`
 }
 
 func yamlNode(text []byte) (*yaml.Node, error) {

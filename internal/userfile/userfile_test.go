@@ -97,6 +97,10 @@ func TestMistakesAreOneLineWithAHint(t *testing.T) {
 		"steps: &s [*s]":                 "nesting is deeper",
 		bomb:                             "counting aliases",
 
+		"```yaml\ntitle: a\n```\n":    "fence on line 1",
+		"title:\u00a0a\nquiet: true":  "no-break spaces on line 1",
+		"// mine\n{\"title\": \"a\"}": "comment on line 1",
+
 		strings.Repeat("[", 100) + strings.Repeat("]", 100): "nesting is deeper",
 		strings.Repeat("k: v\n", 2001):                      "limit of 2000 keys",
 		strings.Repeat("#", userfile.MaxSize+1):             "limit of 4MiB",

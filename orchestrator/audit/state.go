@@ -52,21 +52,23 @@ type State struct {
 
 // JobState is a job as it stood.
 type JobState struct {
-	ID      string            `json:"id"`
-	Agent   string            `json:"agent"`
-	Kind    string            `json:"kind"`
-	Title   string            `json:"title,omitempty"`
-	Status  api.Status        `json:"status"`
-	Attempt int               `json:"attempt"`
-	Worker  string            `json:"worker,omitempty"` // of its latest claim
-	Skills  map[string]string `json:"skills,omitempty"` // the versions that it keeps
-	Error   *api.Error        `json:"error,omitempty"`
-	Erased  bool              `json:"erased,omitempty"`
-	Seq     uint64            `json:"seq"` // the event that created it
+	ID       string            `json:"id"`
+	Agent    string            `json:"agent"`
+	Kind     string            `json:"kind"`
+	Title    string            `json:"title,omitempty"`
+	Task     string            `json:"task,omitempty"` // if it is short enough to be in the log itself
+	Template string            `json:"template,omitempty"`
+	Status   api.Status        `json:"status"`
+	Attempt  int               `json:"attempt"`
+	Worker   string            `json:"worker,omitempty"` // of its latest claim
+	Skills   map[string]string `json:"skills,omitempty"` // the versions that it keeps
+	Error    *api.Error        `json:"error,omitempty"`
+	Erased   bool              `json:"erased,omitempty"`
+	Seq      uint64            `json:"seq"` // the event that created it
 }
 
 func stateOf(job *api.Record) JobState {
-	return JobState{job.ID, job.Agent, job.Kind, job.Title, job.Status, job.Attempt, job.Claim.Worker, job.Pins, job.Error, job.Erased, job.Seq}
+	return JobState{job.ID, job.Agent, job.Kind, job.Title, job.Task.Value, job.Template.Plugin, job.Status, job.Attempt, job.Claim.Worker, job.Pins, job.Error, job.Erased, job.Seq}
 }
 
 // StateAt replays the log up to a moment.

@@ -45,7 +45,11 @@ func (a *app) impactCommand() *cobra.Command {
 }
 
 func (a *app) printImpact(impact audit.Impact) {
-	a.say("%s: %s, used by %s", impact.Name, count(len(impact.Versions), "version"), count(len(impact.Jobs), "job"))
+	digests := map[string]bool{} // one version may be installed for several owners
+	for _, v := range impact.Versions {
+		digests[v.Digest] = true
+	}
+	a.say("%s: %s, used by %s", impact.Name, count(len(digests), "version"), count(len(impact.Jobs), "job"))
 	section(a, impact.Versions, "VERSION\tINSTALLED\tBY\tFROM\tBLOCKED", func(v library.VersionInfo) []any {
 		return []any{shortDigest(v.Digest), clock(v.Added), v.Actor, v.Source, yesOrBlank(v.Blocked)}
 	})

@@ -60,7 +60,7 @@ func (a *app) printState(s audit.State) {
 	a.field("jobs", cmp.Or(strings.Join(totals, ", "), "none"))
 	a.field("agents", strings.Join(s.Agents, ", "))
 	section(a, s.Jobs, "JOB\tAGENT\tSTATUS\tATTEMPT\tWORKER\tTITLE", func(j audit.JobState) []any {
-		return []any{api.ShortID(j.ID), j.Agent, j.Status, j.Attempt, j.Worker, brief(cmp.Or(j.Title, j.Kind))}
+		return []any{api.ShortID(j.ID), j.Agent, j.Status, j.Attempt, j.Worker, brief(cmp.Or(j.Title, j.Task, j.Template, j.Kind))}
 	})
 	whose := strings.ToUpper("for " + cmp.Or(a.agent, api.DefaultAgent))
 	section(a, s.Plugins, "PLUGIN\tVERSION\t"+whose, func(p library.PluginInfo) []any { return []any{p.Name, shortDigest(p.Digest), p.Reason} })

@@ -64,14 +64,17 @@ func template(u *user, files int) {
 	u.start()
 	u.writeDocuments("big/"+templateDir, files)
 	u.sh(`echo '{"name": "big", "description": "Many files."}' > big/plugin.json`)
-	next := 0
-	copying := baseline{"cp -a", u.time(3, func() { next++; u.exec("cp", "-a", "big", fmt.Sprint("copy", next)) })}
+	next, repeats := 0, 3
+	if files > 5000 { // deleting each copy takes far longer than making it
+		repeats = 1
+	}
+	copying := baseline{"cp -a", u.time(repeats, func() { next++; u.exec("cp", "-a", "big", fmt.Sprint("copy", next)) })}
 	u.note("library add", u.time(1, func() { u.kraal("library", "add", "big") }), copying)
 	run := func(agent string) {
 		u.kraal("run", "--agent", agent, "--template", "big", "--out", "out", "--run", "wc < 0/7.md > count")
 	}
 	u.note("a worker's first job", u.time(1, func() { run("first") }), copying)
-	u.note("an agent's first job", u.time(3, func() { next++; run(fmt.Sprint("agent", next)) }), copying)
+	u.note("an agent's first job", u.time(repeats, func() { next++; run(fmt.Sprint("agent", next)) }), copying)
 	u.note("a later job", u.time(5, func() { run("first") }), copying)
 	u.expect("the output", u.sh("cat out/count"), u.sh("wc < copy1/"+templateDir+"/0/7.md"))
 }

@@ -27,6 +27,12 @@ type user struct {
 
 func newUser(t *testing.T) user {
 	t.Parallel()
+	return newEarlyUser(t)
+}
+
+// newEarlyUser is for a test that must let a lease or an idle spell run out. It starts
+// that clock before it calls Parallel, so that the other tests fill the wait.
+func newEarlyUser(t *testing.T) user {
 	dir := t.TempDir()
 	u := user{t, dir, filepath.Join(dir, "data")}
 	t.Cleanup(func() { u.run("shutdown") })
@@ -191,7 +197,7 @@ func (u user) occupy() gatedJob {
 }
 
 func TestAKilledWorkersJobResumesElsewhereAndAHealthyOneIsLeftAlone(t *testing.T) {
-	u := newUser(t)
+	u := newEarlyUser(t)
 	healthy := u.occupy()
 	doomed := u.start("", "worker")
 	g := u.submitGated()
@@ -199,11 +205,11 @@ func TestAKilledWorkersJobResumesElsewhereAndAHealthyOneIsLeftAlone(t *testing.T
 	u.check(doomed.Process.Kill())
 	g.awaitScriptGone()
 	u.start("", "worker")
-	u.eventually("the job resumes", 30*time.Second, func() bool {
-		time.Sleep(time.Second)
-		return strings.Count(u.run("audit", "log", "--job", g.id), "job.claimed") == 2
-	})
+	t.Parallel()
 	g.succeeds()
+	if claims := strings.Count(u.run("audit", "log", "--job", g.id), "job.claimed"); claims != 2 {
+		t.Errorf("the job was claimed %d times", claims)
+	}
 	if log := u.run("audit", "log", "--job", healthy.id); strings.Contains(log, "job.requeued") || !healthy.sleeping() {
 		t.Errorf("a job that outlasted a lease was disturbed:\n%s", log)
 	}
@@ -212,13 +218,14 @@ func TestAKilledWorkersJobResumesElsewhereAndAHealthyOneIsLeftAlone(t *testing.T
 }
 
 func TestAFrozenWorkerThatWakesChangesNothing(t *testing.T) {
-	u := newUser(t)
+	u := newEarlyUser(t)
 	blocker := u.occupy()
 	frozen := u.start("", "worker")
 	g := u.submitGated()
 	u.openGate()
 	u.check(frozen.Process.Signal(syscall.SIGSTOP))
 	u.run("job", "stop", blocker.id)
+	t.Parallel()
 	g.succeeds()
 	history := u.run("audit", "log", "--json")
 
@@ -232,7 +239,7 @@ func TestAFrozenWorkerThatWakesChangesNothing(t *testing.T) {
 }
 
 func TestTwentyRunsAtOnceShareOneServer(t *testing.T) {
-	u := newUser(t)
+	u := newEarlyUser(t)
 	var runs sync.WaitGroup
 	for i := range 20 {
 		runs.Go(func() {
@@ -245,6 +252,7 @@ func TestTwentyRunsAtOnceShareOneServer(t *testing.T) {
 	if done := strings.Count(u.run("job", "list"), "succeeded"); done != 20 {
 		t.Errorf("%d jobs succeeded", done)
 	}
+	t.Parallel()
 	u.eventually("the idle server exits", time.Minute, func() bool {
 		_, err := os.Stat(filepath.Join(u.data, "server.json"))
 		return err != nil

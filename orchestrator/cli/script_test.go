@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) {
 	node.Init()
-	// The longest tests only wait, for a lease to run out or a server to be idle.
+	// These tests spend much of their time waiting, for other processes and for the disk.
 	_ = flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+3))
 	testscript.Main(m, map[string]func(){"kraal": func() { cli.Main(bundled.Extensions()...) }, "nats-server": natsServer})
 }

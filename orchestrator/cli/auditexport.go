@@ -3,14 +3,13 @@ package cli
 import (
 	"context"
 	"io"
-	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/api"
 	"github.com/kraal/kraal/orchestrator/audit"
+	"github.com/kraal/kraal/orchestrator/internal/wholefile"
 )
 
 func (a *app) exportCommand() *cobra.Command {
@@ -24,11 +23,11 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)))
+			file, err := wholefile.Create(path)
 			if err != nil {
 				return problem.New(problem.Invalid, "cannot write the bundle: %v", err).WithHint("give -o a file in a folder that exists")
 			}
-			defer func() { _ = file.Cleanup() }() // the failure that leaves it is the one to tell
+			defer file.Close()
 			progress, done := a.progress()
 			seal, err := audit.Export(ctx, client, job, file, progress)
 			for tries := 1; problem.Is(err, problem.Conflict) && tries < 5; tries++ { // the job is running
@@ -42,7 +41,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if done(); err != nil {
 				return err
 			}
-			if err := file.CloseAtomicallyReplace(); err != nil {
+			if err := file.Commit(); err != nil {
 				return err
 			}
 			return a.print(map[string]any{"path": path, "job": seal.Bundle.Job, "events": seal.Bundle.Count, "root": seal.Root}, func() {

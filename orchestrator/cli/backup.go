@@ -5,16 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/kraal/kraal/internal/problem"
 	"github.com/kraal/kraal/orchestrator/backup"
 	"github.com/kraal/kraal/orchestrator/internal/datadir"
+	"github.com/kraal/kraal/orchestrator/internal/wholefile"
 	"github.com/kraal/kraal/orchestrator/node"
 )
 
@@ -26,11 +24,11 @@ func (a *app) backupCommand() *cobra.Command {
 			if err := a.checkBackup(path); err != nil {
 				return err
 			}
-			file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
+			file, err := wholefile.Create(path)
 			if err != nil {
 				return problem.New(problem.Invalid, "cannot write the backup: %v", err).WithHint("name a file in a folder that exists")
 			}
-			defer func() { _ = file.Cleanup() }() // the failure that leaves it is the one to tell
+			defer file.Close()
 			client, err := a.connect()
 			if err != nil {
 				return err
@@ -38,7 +36,7 @@ func (a *app) backupCommand() *cobra.Command {
 			progress, done := a.progress()
 			summary, err := backup.Write(untilSignal(ctx), client, file, progress)
 			if done(); err == nil {
-				err = errors.Join(file.CloseAtomicallyReplace(), syncFolder(filepath.Dir(path)))
+				err = file.Commit()
 			}
 			if err != nil {
 				return err
@@ -76,15 +74,6 @@ func (a *app) checkBackup(path string) error {
 		return err
 	}
 	return dir.CheckLog()
-}
-
-// syncFolder makes a rename outlast a power cut.
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }
 
 func contents(s backup.Summary) string {

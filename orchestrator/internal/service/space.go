@@ -15,13 +15,20 @@ import (
 const pausedPace = 250 * time.Millisecond
 
 func (s *Service) serveSpace() {
-	serve(s, api.EraseJobs, s.erase)
+	var erased, freed sweep.Tally
+	serve(s, api.EraseJobs, func(ctx context.Context, call Call, r api.Erase) (api.Count, error) {
+		jobs, err := erased.Add(call.Request, func() (int64, error) {
+			count, err := s.erase(ctx, call, r)
+			return int64(count.Jobs), err
+		})
+		return api.Count{Jobs: int(jobs)}, err
+	})
 	pauses := new(sweep.Pauses)
 	s.serveBackups(pauses)
 	// Finding garbage replays the log, so one call does that and the next ones use it up.
 	var garbage []stream.Stored
 	var foundIn uint64 // the epoch: a sweep may be continued with a leader that did not begin it
-	serve(s, api.Sweep, func(ctx context.Context, _ Call, r api.SweepRequest) (swept api.Swept, err error) {
+	serve(s, api.Sweep, func(ctx context.Context, call Call, r api.SweepRequest) (swept api.Swept, err error) {
 		defer func() {
 			if swept.Paused {
 				time.Sleep(pausedPace)
@@ -35,10 +42,14 @@ func (s *Service) serveSpace() {
 			}
 			foundIn = epoch
 		}
-		if len(garbage) > 0 && pauses.InForce(time.Now()) {
-			return api.Swept{More: true, Paused: true}, nil
-		}
-		swept, garbage, err = s.sweep(ctx, garbage)
+		swept.Paused = len(garbage) > 0 && pauses.InForce(time.Now())
+		swept.Bytes, err = freed.Add(call.Request, func() (bytes int64, err error) {
+			if !swept.Paused {
+				bytes, garbage, err = s.sweep(ctx, garbage)
+			}
+			return bytes, err
+		})
+		swept.More = len(garbage) > 0
 		return swept, err
 	})
 }
@@ -56,7 +67,10 @@ func (s *Service) erase(ctx context.Context, call Call, r api.Erase) (api.Count,
 		if err == nil {
 			_, err = s.commit(ctx, call.command(core.Erase{Job: job.ID}))
 		}
-		return api.Count{Jobs: whole}, err
+		if err != nil {
+			return api.Count{}, err
+		}
+		return api.Count{Jobs: whole}, nil
 	}
 	before := time.Now().Add(-time.Duration(*r.OlderThan))
 	var commands []core.Command
@@ -107,13 +121,12 @@ func (s *Service) findGarbage(ctx context.Context, epoch uint64) ([]stream.Store
 }
 
 // sweep frees garbage for as long as one request may take, and returns the rest.
-func (s *Service) sweep(ctx context.Context, garbage []stream.Stored) (swept api.Swept, rest []stream.Stored, err error) {
+func (s *Service) sweep(ctx context.Context, garbage []stream.Stored) (freed int64, rest []stream.Stored, err error) {
 	for start := time.Now(); len(garbage) > 0 && time.Since(start) < api.MaxWait/2; garbage = garbage[1:] {
 		if err := s.Store.Erase(ctx, garbage[0].At); err != nil {
-			return swept, nil, err
+			return freed, nil, err
 		}
-		swept.Bytes += garbage[0].Size
+		freed += garbage[0].Size
 	}
-	swept.More = len(garbage) > 0
-	return swept, garbage, nil
+	return freed, garbage, nil
 }

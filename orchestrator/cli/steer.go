@@ -30,14 +30,14 @@ func (a *app) stopCommand() *cobra.Command {
 		func(ctx context.Context, args []string) error {
 			if filtered := all || filter != (api.Filter{}); len(args) == 1 && !filtered {
 				return show(ctx, a, api.StopJob, api.JobID{ID: args[0]}, a.printOutcome)
-			} else if len(args) == 1 || !filtered && a.agent == "" {
-				return usagef("name either one job, or several with --agent, --status, --skill or --all")
+			} else if len(args) == 1 || !filtered { // --agent alone may only have lost its ID to an unset variable
+				return usagef("name either one job, or several with --status, --skill or --all")
 			}
 			filter.Agent = a.agent
 			return show(ctx, a, api.StopJobs, filter, func(stopped api.Count) { a.say("stopped %s", count(stopped.Jobs, "job")) })
 		})
 	filterFlags(cmd, &filter)
-	cmd.Flags().BoolVar(&all, "all", false, "stop every unfinished job")
+	cmd.Flags().BoolVar(&all, "all", false, "stop every unfinished job, or all of --agent's")
 	return cmd
 }
 

@@ -128,7 +128,7 @@ func decode[Req any](op string, body []byte) (request Req, err error) {
 		err = errors.New("more follows its first value")
 	}
 	if err != nil {
-		return request, problem.New(problem.Invalid, "the request for %s is malformed: %.300v", op, err).WithHint("send one JSON value")
+		return request, problem.New(problem.Invalid, "the request for %s is malformed: %.300v", op, err).WithHint("send one JSON value, with the fields that /openapi.json lists")
 	}
 	return request, nil
 }

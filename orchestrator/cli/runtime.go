@@ -21,11 +21,6 @@ const (
 func tuneRuntime() {
 	tuneCollector(serverHeadroom)
 	go shrinkWhenIdle()
-	// A thread in fsync keeps its processor for a while. With only two, the log's
-	// and the index's can leave none to read the network.
-	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < 4 {
-		runtime.GOMAXPROCS(4)
-	}
 }
 
 // tuneCollector is also for a command that replays the log.
@@ -39,7 +34,7 @@ func tuneCollector(headroom uint64) {
 // minutes. It does so for a few rests in a row, since pools empty only at the second
 // collection, and JetStream keeps the blocks that it has read for ten seconds.
 func shrinkWhenIdle() {
-	const rest, rests, quiet = 4 * time.Second, 4, 1 << 20
+	const rest, rests, quiet = 2 * time.Second, 8, 1 << 20
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var before uint64
 	left := 0

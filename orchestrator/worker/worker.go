@@ -175,6 +175,7 @@ func (w *Worker) claimJobs(ctx, life context.Context) error {
 		for _, a := range assignments {
 			w.start(life, a)
 		}
+		runtime.Gosched() // short jobs report first, and their slots count in the next poll
 	}
 }
 

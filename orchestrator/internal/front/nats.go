@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
@@ -26,14 +27,16 @@ type NATS struct {
 	sub     *nats.Subscription
 	relayed *nats.Subscription
 	calls   sync.WaitGroup
+	next    chan *nats.Msg // to a spare goroutine
+	waiting atomic.Int32   // how many there are
 }
 
 // ServeNATS answers commands on conn until Close. Of a cluster's nodes, only the leader may.
 func ServeNATS(conn *nats.Conn, s *service.Service) (f *NATS, err error) {
-	f = &NATS{conn: conn, service: s, stopped: make(chan struct{})}
+	f = &NATS{conn: conn, service: s, stopped: make(chan struct{}), next: make(chan *nats.Msg)}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	if f.relayed, err = conn.Subscribe(api.StoreSubjects, f.relay); err == nil {
-		f.sub, err = conn.Subscribe(api.Subjects, func(msg *nats.Msg) { f.calls.Go(func() { f.answer(msg) }) })
+		f.sub, err = conn.Subscribe(api.Subjects, f.dispatch)
 	}
 	if err != nil {
 		f.cancel()
@@ -52,6 +55,37 @@ func (f *NATS) Close() error {
 	<-f.stopped
 	f.calls.Wait()
 	return nil
+}
+
+// spares is how many goroutines stay for later calls. A new one would spend much of
+// a short call on growing its stack.
+const spares = 8
+
+// dispatch answers a call on a goroutine that has no other.
+func (f *NATS) dispatch(msg *nats.Msg) {
+	select {
+	case f.next <- msg:
+	default:
+		f.calls.Go(func() {
+			for ; msg != nil; msg = f.await() {
+				f.answer(msg)
+			}
+		})
+	}
+}
+
+// await returns another call, or nil if this goroutine is not needed.
+func (f *NATS) await() *nats.Msg {
+	defer f.waiting.Add(-1)
+	if f.waiting.Add(1) > spares {
+		return nil
+	}
+	select {
+	case msg := <-f.next:
+		return msg
+	case <-f.ctx.Done():
+		return nil
+	}
 }
 
 func (f *NATS) answer(msg *nats.Msg) {

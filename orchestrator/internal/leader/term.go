@@ -93,9 +93,14 @@ func (t *term) run(ctx context.Context) (err error) {
 	return err
 }
 
-// largeRound is how many events are worth sending off before the claims that
-// they allow are decided. Fewer wait for those, to save an fsync.
-const largeRound = 500
+const (
+	// largeRound is how many events are worth sending off before the claims that
+	// they allow are decided. Fewer wait for those, to save an fsync.
+	largeRound = 500
+	// quietRound is about one job's events. With no more than that the leader has
+	// nothing else to do, and saves handing them to another goroutine.
+	quietRound = 4
+)
 
 // round decides what is waiting, commits it, and replies. While its frames are
 // in flight it decides the calls that begin the next round.
@@ -112,21 +117,23 @@ func (t *term) round(ctx context.Context) error {
 		t.servePolls()
 	}
 
+	quiet := len(t.made) <= quietRound
 	frames, err := t.cut()
 	due := t.owed
 	t.owed = owed{}
-	if len(frames) == 0 {
-		t.settle(due, err)
-		return err
-	}
 	committed := make(chan error, 1)
-	go func(err error) {
+	commit := func(err error) {
 		if err == nil {
 			err = t.commit(ctx, frames)
 		}
 		t.settle(due, err)
 		committed <- err
-	}(err)
+	}
+	if quiet {
+		commit(err)
+	} else {
+		go commit(err)
+	}
 	if large {
 		t.servePolls()
 	}

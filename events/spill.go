@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 )
 
 // inlineLimit is the most JSON that a Spill keeps in the log itself.
@@ -56,5 +55,8 @@ func ReadRange(ctx context.Context, store Store, b Blob, offset, length int64) (
 		return nil, err
 	}
 	defer r.Close()
-	return io.ReadAll(r)
+	const usual = 1 << 20 // room for more is made only as it comes
+	data := bytes.NewBuffer(make([]byte, 0, min(length, usual)+bytes.MinRead))
+	_, err = data.ReadFrom(r)
+	return data.Bytes(), err
 }

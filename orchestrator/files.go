@@ -31,21 +31,41 @@ func (s jobStore) Open(ctx context.Context, b events.Blob, offset, length int64)
 	if offset < 0 || length < 0 || offset > b.Size || length > b.Size-offset {
 		return nil, problem.New(problem.Invalid, "%d bytes from offset %d are not within a blob of %d", length, offset, b.Size)
 	}
+	ctx, cancel := context.WithCancel(ctx)
 	r, w := io.Pipe()
 	go func() {
-		var err error
-		for end := offset + length; offset < end && err == nil; {
-			// Pieces that end where the store's chunks do cost the server one read each.
-			part := api.Range{Offset: offset, Length: min(end-offset, api.MaxPiece-offset%api.MaxPiece)}
-			var piece []byte
-			if piece, err = s.read(ctx, api.LayerRequest{JobAt: s.job, Blob: b, Range: part}); err == nil {
-				_, err = w.Write(piece)
-			}
-			offset += part.Length
-		}
-		w.CloseWithError(err)
+		defer cancel()
+		w.CloseWithError(s.copy(ctx, w, b, offset, offset+length))
 	}()
 	return r, nil
+}
+
+// copy writes a blob's bytes from offset up to end, asking for a few pieces ahead.
+func (s jobStore) copy(ctx context.Context, w io.Writer, b events.Blob, offset, end int64) error {
+	const window = 4
+	type piece struct {
+		data []byte
+		err  error
+	}
+	for ahead := []chan piece(nil); offset < end || len(ahead) > 0; ahead = ahead[1:] {
+		for offset < end && len(ahead) < window {
+			// Pieces that end where the store's chunks do cost the server one read each.
+			part, read := api.Range{Offset: offset, Length: min(end-offset, api.MaxPiece-offset%api.MaxPiece)}, make(chan piece, 1)
+			go func() {
+				data, err := s.read(ctx, api.LayerRequest{JobAt: s.job, Blob: b, Range: part})
+				read <- piece{data, err}
+			}()
+			ahead, offset = append(ahead, read), offset+part.Length
+		}
+		next := <-ahead[0]
+		if next.err == nil {
+			_, next.err = w.Write(next.data)
+		}
+		if next.err != nil {
+			return next.err
+		}
+	}
+	return nil
 }
 
 // read asks for bare bytes, since base64 in JSON costs more than all the rest.

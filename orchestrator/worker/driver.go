@@ -19,7 +19,7 @@ import (
 )
 
 // Driver is a Job that has a model: it keeps a trajectory, reads the library,
-// and runs commands in the sandbox.
+// and runs commands in the sandbox. It serves Kraal's own model loop, and may change.
 type Driver struct {
 	*Job
 	returned []*api.Record

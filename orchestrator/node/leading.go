@@ -109,6 +109,7 @@ func (n *Node) lead(ctx context.Context) error {
 	var keepers sync.WaitGroup
 	defer keepers.Wait()
 	spell, end := context.WithCancelCause(ctx)
+	defer end(nil) // or a panic would wait for the keepers, who would renew the seat for ever
 	keepers.Go(func() {
 		n.seat.Keep(spell)
 		end(errUnseated)

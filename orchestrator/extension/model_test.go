@@ -96,6 +96,14 @@ func TestCompatibleServersMayBendTheProtocol(t *testing.T) {
 	}
 }
 
+func TestAReplyPastTheLimitIsRefused(t *testing.T) {
+	body := `{"choices": [{"message": {"content": "` + strings.Repeat("a", 32<<20) + `"}}]}`
+	_, _, err := converse(t, "openai", "", modeltest.Reply{Status: 200, Text: body})
+	if got, ok := errors.AsType[*extension.ModelError](err); !ok || got.Kind != extension.Rejection || !strings.Contains(got.Message, "32 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestProvidersClassifyRefusals(t *testing.T) {
 	for _, c := range []struct {
 		provider string

@@ -6,12 +6,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/kraal/kraal/orchestrator/extension"
 )
+
+// maxAnswer is several times the largest answer, which is a batch of embeddings.
+const maxAnswer = 32 << 20
 
 type object = map[string]any
 
@@ -49,19 +53,26 @@ func (m *model) post(ctx context.Context, path string, body object, reply any) e
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode >= http.StatusBadRequest {
-		return classify(response)
-	} else if err := json.NewDecoder(response.Body).Decode(reply); err != nil {
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
+	switch {
+	case response.StatusCode >= http.StatusBadRequest:
+		return classify(response, answer)
+	case len(answer) > maxAnswer:
+		return &extension.ModelError{Kind: extension.Rejection, Message: fmt.Sprintf("its reply passes the limit of %d MiB", maxAnswer>>20)}
+	case err == nil:
+		err = json.Unmarshal(answer, reply)
+	}
+	if err != nil {
 		return fmt.Errorf("its reply cannot be read: %w", err)
 	}
 	return nil
 }
 
-func classify(response *http.Response) error {
+func classify(response *http.Response, answer []byte) error {
 	var body struct {
 		Error struct{ Message, Type, Code text }
 	}
-	_ = json.NewDecoder(response.Body).Decode(&body) // of a proxy's page, only the status counts
+	_ = json.Unmarshal(answer, &body) // of a proxy's page, only the status counts
 	refusal, message := body.Error, string(body.Error.Message)
 	e := extension.HTTPError(response, cmp.Or(message, http.StatusText(response.StatusCode)))
 	switch {

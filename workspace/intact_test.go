@@ -9,7 +9,7 @@ import (
 
 func TestADamagedCacheIsRebuilt(t *testing.T) {
 	for _, damage := range []string{
-		"true", "for f in */package-*/a; do echo wrong >$f; done", "for f in */job-*/a; do echo wrong >$f; done",
+		"true", "for f in */package-*/a; do echo damaged >$f; done", "for f in */job-*/a; do echo damaged >$f; done",
 		"for d in */package-* */job-*; do touch $d/more; done", "rm -r */package-*/d", "rm -r */spare-*", "rm -r */*", "rm -r *",
 	} {
 		r := newRig(t)
@@ -39,7 +39,7 @@ func TestAJobIsNotUndoneFromADamagedPackage(t *testing.T) {
 	r := newRig(t)
 	spec := Spec{Template: r.pack("printf right >a")}
 	f := r.open(spec)
-	shell(t, f.Path(), "printf changed >a; for f in ../package-*/a; do printf wrong >$f; done")
+	shell(t, f.Path(), "printf changed >a; for f in ../package-*/a; do printf damaged >$f; done") // of another size, as the clock may not have ticked
 	check(t, f.Close())
 	equal(t, onDisk(t, r.open(spec).Path()), map[string]string{"a": "-rw-r--r-- right"})
 }

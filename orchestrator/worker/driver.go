@@ -41,7 +41,7 @@ func (run driven) Run(ctx context.Context, job *Job) (any, error) {
 	return result, err
 }
 
-// Record returns the job as of the leader's last reply.
+// Record returns the job as of the leader's last reply, less the times that api.Claimed leaves out.
 func (d *Driver) Record() *api.Record { return d.assigned.Job.Record }
 
 // Returned returns the children that have just ended, as of that reply.

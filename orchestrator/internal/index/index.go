@@ -9,7 +9,6 @@ package index
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,20 +26,21 @@ import (
 
 // layout changes whenever what is stored here does. An index of another layout
 // is rebuilt.
-const layout = 7
+const layout = 8
 
 // The first byte of a key says what it is for. Ids are UUIDv7 in binary, so new
 // keys go at the ends of their ranges, where they cost a fraction of what
 // scattered ones do.
 const (
-	inboxRange  = 'i' // agent, NUL, event number: a job's id and status
-	jobRange    = 'j' // id: a storedJob
-	keyRange    = 'k' // agent, NUL, idempotency key: id
-	recentRange = 'r' // see suffix.go
-	suffixRange = 's' // likewise
-	tagRange    = 't' // tag, NUL, id: nothing
+	inboxRange   = 'i' // agent, NUL, event number: a job's id and status
+	jobRange     = 'j' // id: a storedJob
+	keyRange     = 'k' // agent, NUL, idempotency key: id
+	libraryRange = 'l' // a number: that piece of the library
+	recentRange  = 'r' // see suffix.go
+	suffixRange  = 's' // likewise
+	tagRange     = 't' // tag, NUL, id: nothing
 
-	placeKey, ledgerKey, libraryKey = "#place", "#ledger", "#library"
+	placeKey, ledgerKey = "#place", "#ledger"
 )
 
 // place is how far an index has come.
@@ -96,15 +96,14 @@ func (x *Index) load() (snapshot core.Snapshot, err error) {
 	at := &place{Layout: layout}
 	x.place.Store(at)
 	err = x.file.Load().view(func(t *table) error {
-		return t.ascend([]byte("#"), nil, func(name, value []byte) (bool, error) {
-			switch "#" + string(name) {
-			case placeKey:
-				return true, json.Unmarshal(value, at)
-			case ledgerKey:
-				snapshot.Ledger = bytes.Clone(value)
-			case libraryKey:
-				snapshot.Library = bytes.Clone(value)
-			}
+		ledger, err := t.get([]byte(ledgerKey))
+		if snapshot.Ledger = bytes.Clone(ledger); err != nil || ledger == nil {
+			return err // or else nothing was ever written
+		} else if *at, err = t.place(); err != nil {
+			return err
+		}
+		return t.ascend([]byte{libraryRange}, nil, func(_, piece []byte) (bool, error) {
+			snapshot.Library = append(snapshot.Library, piece...)
 			return true, nil
 		})
 	})

@@ -257,3 +257,20 @@ func TestATransactionEndsWithoutTheGate(t *testing.T) {
 	must(0, f.view(func(*table) error { f.gate.Lock(); return nil }))
 	must(0, f.db.Close()) // which waits for every transaction
 }
+
+func TestALargeLibraryIsNotWrittenAgainWithEachBatch(t *testing.T) {
+	t.Parallel()
+	path, all := filepath.Join(t.TempDir(), "index"), batches(3, 1)
+	all[0].Library, all[1].Library = bytes.Repeat([]byte("older "), 400_000), bytes.Repeat([]byte("newer"), 400_000)
+	x := open(t, path, nil)
+	written := func() int64 { stats := x.file.Load().db.Stats(); return stats.TxStats.GetPageAlloc() }
+	must(0, fill(x, all[:2]))
+	before := written()
+	if must(0, fill(x, all[2:])); written()-before > 100<<10 {
+		t.Errorf("a batch of two jobs wrote %d bytes", written()-before)
+	}
+	must(0, x.Close())
+	if snapshot := must(Peek(path, func(*Index) error { return nil })); !bytes.Equal(snapshot.Library, all[1].Library) {
+		t.Errorf("the library has %d bytes, not the %d that were stored last", len(snapshot.Library), len(all[1].Library))
+	}
+}

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -78,15 +79,33 @@ func (w *writer) write(t *table, b Batch) error {
 		return err
 	}
 	meta := []change{{key: []byte(placeKey), value: at}, {key: []byte(ledgerKey), value: b.Ledger}}
-	if b.Library != nil {
-		meta = append(meta, change{key: []byte(libraryKey), value: b.Library})
+	library, err := replaceLibrary(t, b.Library)
+	if err != nil {
+		return err
 	}
-	for _, changes := range [][]change{meta, inbox, w.jobs, listed, w.others, w.byAgent, w.byStatus} {
+	for _, changes := range [][]change{meta, inbox, w.jobs, library, listed, w.others, w.byAgent, w.byStatus} {
 		if err := t.apply(changes); err != nil {
 			return damaged(err)
 		}
 	}
 	return nil
+}
+
+// replaceLibrary returns the changes that store a library, unless it is nil. It is
+// kept in pieces, since a change to any entry writes its neighbours again.
+func replaceLibrary(t *table, library []byte) (changes []change, err error) {
+	if library == nil {
+		return nil, nil
+	}
+	next := func() []byte { return binary.BigEndian.AppendUint32([]byte{libraryRange}, uint32(len(changes))) }
+	for piece := range slices.Chunk(library, blockSize) {
+		changes = append(changes, change{key: next(), value: piece})
+	}
+	err = t.ascend([]byte{libraryRange}, next()[1:], func(_, _ []byte) (bool, error) {
+		changes = append(changes, change{key: next(), deleted: true})
+		return true, nil
+	})
+	return changes, err
 }
 
 func (w *writer) addJob(t *table, job Changed) (err error) {

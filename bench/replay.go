@@ -75,7 +75,7 @@ func medianRate(pass func() (events int, _ error)) (float64, error) {
 func runVerify(ctx context.Context, t *trial, data string) (verdict audit.Verdict, peak uint64, err error) {
 	var out bytes.Buffer
 	cmd := exec.CommandContext(ctx, t.binary(), "audit", "verify", "--json", "--data", data)
-	cmd.Stdout, cmd.Stderr = &out, os.Stderr
+	cmd.Stdout = &out // which names any failure; stderr has only progress
 	if err := cmd.Start(); err != nil {
 		return verdict, 0, err
 	}

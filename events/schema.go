@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/goccy/go-json"
-	jsonv2 "github.com/goccy/go-json/v2"
+	"github.com/goccy/go-json/jsontext"
+	"github.com/goccy/go-json/v2"
 )
 
 // Family is a group of event types that share a subject, so that a reader can
@@ -17,8 +17,10 @@ type Family string
 
 // Schema knows the payload and the family of every type of event.
 type Schema struct {
-	kinds   map[string]kind
-	exactly json.Options // names must match, so that other readers of a line see the same event
+	kinds map[string]kind
+	// Users' own JSON in a payload may repeat a name, or hold broken text. Names must
+	// still match exactly, so that other readers of a line see the same event.
+	options json.Options
 }
 
 type kind struct {
@@ -28,7 +30,7 @@ type kind struct {
 
 // NewSchema returns the schema of the given payloads, one example of each type.
 func NewSchema(families map[Family][]Payload) *Schema {
-	s := &Schema{map[string]kind{}, jsonv2.JoinOptions(json.DefaultOptionsV1(), jsonv2.MatchCaseInsensitiveNames(false))}
+	s := &Schema{map[string]kind{}, json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
 	for family, payloads := range families {
 		for _, p := range payloads {
 			s.kinds[p.EventType()] = kind{family, reflect.TypeOf(p).Elem()}
@@ -62,7 +64,7 @@ func (s *Schema) decode(line []byte, e *Event) (Family, error) {
 		return "", fmt.Errorf("unknown type %.40q", name)
 	}
 	e.Data = reflect.New(k.payload).Interface().(Payload)
-	err := jsonv2.Unmarshal(line, e, s.exactly)
+	err := json.Unmarshal(line, e, s.options)
 	if err == nil && (e.Type != string(name) || e.Data == nil) {
 		err = fmt.Errorf("not a well-formed %s event", name)
 	}

@@ -25,7 +25,7 @@ func fill(r *rand.Rand, v reflect.Value, depth int) {
 		v.Set(reflect.ValueOf(time.UnixMicro(r.Int64N(1 << 52)).UTC()))
 		return
 	case *json.RawMessage:
-		v.SetBytes([]byte("{ \"a\":\n[1.50, \"<\u2028\"] }"))
+		v.SetBytes([]byte("{ \"a\":\n[1.50, \"<\u2028\xff\\ud800\"], \"a\": 1e999 }"))
 		return
 	}
 	switch v.Kind() {
